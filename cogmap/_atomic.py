@@ -1,0 +1,34 @@
+"""Write files so that a reader sees the old one or the whole new one, never a part."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cogmap._errors import CogmapError
+
+
+class WriteError(CogmapError, OSError):
+    """A file could not be written. What stood at its path is unchanged."""
+
+
+@contextmanager
+def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A temporary path beside `path`, with the same ending, renamed to it if the block succeeds."""
+    path = Path(path)
+    temporary = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield temporary
+            with temporary.open("rb+") as written:
+                os.fsync(written.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except CogmapError:
+        raise
+    except OSError as error:
+        reason = "a file stands where its folder should be" if isinstance(error, FileExistsError) else None
+        raise WriteError(f"Cannot write {path}: {reason or error.strerror or error}.") from error

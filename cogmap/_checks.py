@@ -1,0 +1,137 @@
+"""Turn what callers pass into checked arrays, or say what is wrong with it."""
+
+import numbers
+import sys
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cogmap._errors import InputError, InputTypeError
+
+
+def to_numpy(values: Any, name: str) -> np.ndarray:
+    """Any array, tensor, DataFrame, DataArray or nested list as an ndarray, copied only if it must be."""
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(values, torch.Tensor):
+        tensor = values.detach().cpu()
+        # NumPy has no bfloat16 or float8.
+        narrow = tensor.is_floating_point() and tensor.element_size() < 4
+        return (tensor.float() if narrow else tensor).numpy()
+    if torch is not None and isinstance(values, list | tuple) and values and torch.is_tensor(values[0]):
+        values = [to_numpy(value, name) for value in values]
+    if np.ma.is_masked(values):
+        return np.ma.filled(values.astype(np.float64), np.nan)
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"{name} has rows of different lengths. Pass a rectangular array.") from error
+
+
+def as_floats(
+    values: Any, name: str, *, ndim: int | Collection[int] | None = None, allow_nan: bool = False
+) -> np.ndarray:
+    """A float64 array of finite numbers. It may share memory with the input: never write to it."""
+    array = to_numpy(values, name)
+    if array.dtype == object and all(isinstance(v, numbers.Real) or v is pd.NA for v in array.flat):
+        array = np.where(pd.isna(array), np.nan, array).astype(np.float64)
+    if array.dtype.kind not in "biuf":
+        found = type(values).__name__ if array.ndim == 0 else f"values of type {array.dtype}"
+        raise InputTypeError(f"{name} must hold real numbers; got {found}. Pass a numeric array.")
+    allowed = [ndim] if isinstance(ndim, int) else ndim
+    if allowed is not None and array.ndim not in allowed:
+        wanted = " or ".join(map(str, allowed))
+        raise InputError(f"{name} must have {wanted} dimension(s); got shape {array.shape}. Reshape it.")
+    if array.size == 0:
+        raise InputError(f"{name} is empty (shape {array.shape}).")
+    array = array.astype(np.float64, copy=False)
+    bad = np.isinf(array) if allow_nan else ~np.isfinite(array)
+    if bad.any():
+        first = tuple(int(i) for i in np.argwhere(bad)[0])
+        raise InputError(
+            f"{name} has {int(bad.sum())} NaN or infinite value(s), the first ({array[first]}) at index "
+            f"{first}. Drop or fill them."
+        )
+    return array
+
+
+def as_matrix(X: Any, name: str = "X") -> np.ndarray:
+    """Finite float64 observations x units."""
+    array = as_floats(X, name)
+    if array.ndim != 2:
+        remedy = f"{name}[:, None] for one unit" if array.ndim == 1 else f"{name}.reshape(len({name}), -1)"
+        raise InputError(f"{name} must be observations x units; got shape {array.shape}. Try {remedy}.")
+    return array
+
+
+def resolve_coordinate(values: Any, name: str, X: Any) -> Any:
+    """The coordinate of DataArray `X` that `values` names, or `values` itself if it is no string."""
+    if not isinstance(values, str):
+        return values
+    coordinates = getattr(X, "coords", None)
+    if coordinates is None:
+        raise InputTypeError(
+            f"{name}={values!r} names a coordinate, but the data is a {type(X).__name__}, not an "
+            f"xarray.DataArray. Pass one value per observation."
+        )
+    if values not in coordinates:
+        raise InputError(f"{name}={values!r} is not a coordinate of the data, which has {list(coordinates)}.")
+    coordinate = coordinates[values]
+    if coordinate.dims[:1] != X.dims[:1]:
+        raise InputError(
+            f"{name}={values!r} runs along {coordinate.dims}, but the observations run along {X.dims[0]!r}. "
+            f"Transpose the data so that observations come first."
+        )
+    return coordinate.values
+
+
+def check_length(values: Sequence[Any] | np.ndarray, name: str, n_observations: int) -> None:
+    if len(values) != n_observations:
+        raise InputError(
+            f"{name} has {len(values)} values, but there are {n_observations} observations. "
+            f"Pass one per observation."
+        )
+
+
+def as_labels(values: Any, name: str, n_observations: int, X: Any = None) -> np.ndarray:
+    """One label per observation, none missing. With a DataArray `X`, a string names a coordinate."""
+    values = resolve_coordinate(values, name, X)
+    if isinstance(values, list | tuple) and any(isinstance(v, str | tuple) for v in values):
+        # NumPy would turn 1 and NaN beside a string into "1" and "nan".
+        labels = np.fromiter(values, dtype=object, count=len(values))
+    else:
+        labels = to_numpy(values, name)
+    if labels.ndim != 1:
+        raise InputError(f"{name} must be one label per observation; got shape {labels.shape}. Flatten it.")
+    check_length(labels, name, n_observations)
+    missing = np.flatnonzero(~np.isfinite(labels) if labels.dtype.kind == "f" else pd.isna(labels))
+    if missing.size:
+        raise InputError(
+            f"{name} has {missing.size} missing (NaN) or infinite label(s), the first at index {missing[0]}. "
+            f"Drop those observations or label them."
+        )
+    return labels
+
+
+def factorize(labels: np.ndarray) -> tuple[np.ndarray, list[Any]]:
+    """Integer codes, and the distinct labels as Python values in order of first appearance."""
+    codes, distinct = pd.factorize(labels.astype(object))
+    return codes, [value.item() if isinstance(value, np.generic) else value for value in distinct]
+
+
+def check_option(value: Any, name: str, options: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in options:
+        raise InputError(f"{name}={value!r} is unknown. Choose one of {', '.join(map(repr, options))}.")
+
+
+def as_count(value: Any, name: str, *, minimum: int = 0) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise InputTypeError(f"{name} must be a whole number; got {value!r}.")
+    if int(value) < minimum:
+        raise InputError(f"{name} must be at least {minimum}; got {value}.")
+    return int(value)
+
+
+def as_generator(seed: Any) -> np.random.Generator:
+    return np.random.default_rng(as_count(seed, "seed"))

@@ -1,0 +1,58 @@
+"""What every command shares: error handling, warnings and progress bars."""
+
+import sys
+import warnings
+from typing import Any
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from cogmap._errors import CogmapError
+
+
+def new_app(description: str | None = None) -> typer.Typer:
+    return typer.Typer(help=description, add_completion=False, pretty_exceptions_enable=False)
+
+
+def run_app(app: typer.Typer, name: str) -> None:
+    """Run a command line. A failure that the user can mend is one line on standard error, and status 1."""
+    warnings.showwarning = _show_warning
+    try:
+        app(prog_name=name)
+    except (CogmapError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    except MemoryError as error:
+        sys.exit(f"Error: out of memory. {error}")
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"Warning: {message}", file=sys.stderr)
+
+
+class _LoggingProgress(Progress):
+    """Bars cannot be redrawn in a log file, so there it prints a line at every tenth of the work."""
+
+    def update(self, task_id: Any, **changes: Any) -> None:
+        task = self._tasks[task_id]
+        before = task.percentage // 10
+        super().update(task_id, **changes)
+        if not (self.disable or self.console.is_terminal) and task.percentage // 10 > before:
+            left = "" if not task.time_remaining else f", {task.time_remaining:.0f} s left"
+            self.console.out(f"{task.description}: {task.completed:.0f}/{task.total:.0f}{left}")
+
+    def advance(self, task_id: Any, advance: float = 1) -> None:
+        self.update(task_id, advance=advance)
+
+
+def progress_bar(*, show: bool = True) -> Progress:
+    """A rich progress display on standard error, with the time left."""
+    return _LoggingProgress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        console=Console(stderr=True, highlight=False),
+        transient=True,
+        disable=not show,
+    )

@@ -1,0 +1,1 @@
+"""One module per study: run the zoo, analyse its traces, and set the results beside human data."""

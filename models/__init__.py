@@ -1,0 +1,1 @@
+"""The zoo: tasks, networks, training and trace export."""
