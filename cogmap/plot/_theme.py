@@ -51,7 +51,7 @@ def themed_axes(ax: Axes | None) -> Iterator[Axes]:
 
 
 def literal(label: object) -> str:
-    """A user's label as matplotlib shows it verbatim: `$` starts no formula, and `_` hides no legend entry."""
+    """A label that matplotlib shows verbatim: `$` starts no formula, and `_` hides no legend entry."""
     text = str(label).replace("$", r"\$")
     return f" {text}" if text.startswith("_") else text
 
