@@ -1,0 +1,133 @@
+"""python -m models list | train | export"""
+
+import shlex
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from cogmap._command import new_app, run_app
+from cogmap._errors import InputError
+from models import _training, _zoo
+from models._checkpoint import FILE_NAME, load_checkpoint
+
+app = new_app("Train the zoo's networks and export their activations.")
+
+_ENTITIES_HELP = "synthetic (the default), cifar100, an .npz of images and labels, or a folder of classes."
+_ENDINGS = {"complete": "finished", "criterion": "reached its criterion", "capped": "hit its time cap"}
+
+
+class Device(StrEnum):
+    auto = "auto"
+    cpu = "cpu"
+    cuda = "cuda"
+
+
+class Schedule(StrEnum):
+    default = "default"
+    paper = "paper"
+
+
+@app.command("list")
+def list_models() -> None:
+    """Show the zoo's names, and which trained seeds ship with the package."""
+    table = Table(box=None)
+    table.add_column("Name", no_wrap=True)
+    table.add_column("Shipped seeds", no_wrap=True)
+    table.add_column("What it is")
+    for name, entry in _zoo.ZOO.items():
+        seeds = " ".join(map(str, _zoo.runs_in(_zoo.SHIPPED / name)))
+        table.add_row(name, seeds or "none", entry.recipe.description)
+    Console().print(table)
+
+
+@app.command()
+def train(
+    name: Annotated[str, typer.Argument(help="A name from `list`.")],
+    out: Annotated[Path, typer.Option(help="The run's folder. The same command resumes it.")],
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seeds: Annotated[
+        int | None, typer.Option(min=1, help="Train this many consecutive seeds together, in OUT/seed-N.")
+    ] = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="In place of the recipe's number.")] = None,
+    device: Annotated[Device, typer.Option(help="auto takes the fused CPU kernel, if any.")] = Device.auto,
+    entities: Annotated[str | None, typer.Option(metavar="SOURCE", help=_ENTITIES_HELP)] = None,
+    schedule: Annotated[Schedule, typer.Option(help="Our recipe, or the paper's.")] = Schedule.default,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting. Repeatable.")
+    ] = None,
+) -> None:
+    """Train a model, or resume its training."""
+    entry = _zoo.look_up(name)
+    changes = dict(entry.recipe.paper) if schedule is Schedule.paper else {}
+    changes |= _parse_settings(settings or []) | _given(epochs=epochs, entities=entities)
+    config = entry.recipe.config.changed(changes)
+    folders = {seed: out} if seeds is None else {s: out / f"seed-{s}" for s in range(seed, seed + seeds)}
+    learner = entry.family.make_learner(config, device.value)
+    command = shlex.join(["python", "-m", "models", *sys.argv[1:]])
+    try:
+        checkpoints = _training.train(name, config, learner, folders, command=command)
+    except KeyboardInterrupt:
+        print(f"Interrupted. The same command resumes from the checkpoint in {out}.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    except _training.TrainingError:
+        _write_curves(list(folders.values()))
+        raise
+    _write_curves(list(folders.values()))
+    for checkpoint in checkpoints:
+        print(
+            f"{name}, seed {checkpoint.seed}, {_ENDINGS[checkpoint.status]} after {checkpoint.epoch} epochs "
+            f"({checkpoint.cpu_seconds:.0f} CPU seconds), with validation accuracy "
+            f"{checkpoint.curve[-1]['validation_accuracy']:.3f}: {folders[checkpoint.seed] / FILE_NAME}"
+        )
+
+
+@app.command()
+def export(
+    source: Annotated[str, typer.Argument(metavar="NAME_OR_DIR", help="A zoo name, run or checkpoint file.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.nc", help="The trace, as NetCDF-4.")],
+    seed: Annotated[int, typer.Option(min=0, help="Draws the test domains or stories.")] = 0,
+    model_seed: Annotated[int | None, typer.Option(help="Which trained seed. Default: the first.")] = None,
+    entities: Annotated[str | None, typer.Option(metavar="SOURCE", help=_ENTITIES_HELP)] = None,
+    domains: Annotated[int | None, typer.Option(min=1, help="Test domains. Default: 100.")] = None,
+    trials: Annotated[int | None, typer.Option(min=1, help="Per domain. Default: the paper's epoch.")] = None,
+    stories: Annotated[int | None, typer.Option(min=1, help="Test stories. Default: 100.")] = None,
+) -> None:
+    """Run a trained model on test data, and save its activations."""
+    from cogmap._files import save
+
+    if out.suffix.lower() != ".nc":
+        raise InputError(f"--out must end in .nc, since a trace is a NetCDF file; got {out}.")
+    checkpoint = _zoo.find_checkpoint(source, model_seed)
+    options = _given(entities=entities, domains=domains, trials=trials, stories=stories)
+    trace = _zoo.export_trace(checkpoint, seed=seed, **options)
+    save(trace, out)
+    print(f"{checkpoint.name}, model seed {checkpoint.seed}, epoch {checkpoint.epoch}: {out}")
+    for variable, values in trace.data_vars.items():
+        print(f"  {variable}({', '.join(f'{dim}: {size}' for dim, size in values.sizes.items())})")
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _parse_settings(settings: list[str]) -> dict[str, Any]:
+    for setting in settings:
+        if "=" not in setting:
+            raise InputError(f"--set takes NAME=VALUE; got {setting!r}.")
+    return dict(setting.split("=", 1) for setting in settings)
+
+
+def _write_curves(folders: list[Path]) -> None:
+    from models._curve import write_curve
+
+    for folder in folders:
+        write_curve(load_checkpoint(folder), folder)
+
+
+if __name__ == "__main__":
+    run_app(app, "python -m models")

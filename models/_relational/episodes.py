@@ -1,0 +1,75 @@
+"""An epoch's trials and random numbers, drawn outside the model so that all implementations share them."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from models._relational.config import RelationalConfig
+from models._relational.structure import Structure
+
+INITIAL_MEMORY_SD = 0.001
+
+
+class Stream(IntEnum):
+    """What random numbers are for. Each use has its own stream, so none can disturb another."""
+
+    WEIGHTS = 1
+    TRAINING_DOMAIN = 2
+    VALIDATION_DOMAIN = 3
+    TEST_DOMAIN = 4
+    TRAINING_TRIALS = 5
+    VALIDATION_TRIALS = 6
+    TEST_TRIALS = 7
+    RERUN_TRIALS = 8
+
+    def generator(self, seed: int, index: int = 0) -> np.random.Generator:
+        return np.random.default_rng([self, index, seed])
+
+
+class Episodes(NamedTuple):
+    """B domains of N entities X, with T trials each. The model meets X only as G = X Xᵀ and K = X M."""
+
+    gram: np.ndarray  # B x N x N
+    memory: np.ndarray  # B x N x H, before the first trial
+    facts: np.ndarray  # B x T x (first item, second item, cue, rewarded relation)
+    uniform: np.ndarray  # B x T, which samples the decision of equation 5
+    noise: np.ndarray  # B x T x S, which samples the state of equation 6
+
+    def trials(self, start: int, stop: int | None = None) -> "Episodes":
+        span = np.s_[:, start:stop]
+        return self._replace(facts=self.facts[span], uniform=self.uniform[span], noise=self.noise[span])
+
+
+class Outcome(NamedTuple):
+    rewards: np.ndarray  # B x T, 0 or 1
+    loss: float  # summed over domains and trials
+    memory: np.ndarray  # B x N x H, after the last trial
+
+
+def draw_episodes(
+    domains: Sequence[np.ndarray],
+    structure: Structure,
+    config: RelationalConfig,
+    n_trials: int,
+    rng: np.random.Generator,
+) -> Episodes:
+    """`domains` holds each domain's N x E entities, in the order of the structure's items."""
+    entities = np.asarray(domains, dtype=np.float64)
+    gram = entities @ entities.mT
+    # For a Gaussian M, each column of X M has covariance G, so K can be drawn without M.
+    variances, axes = np.linalg.eigh(gram)
+    root = (axes * np.sqrt(variances.clip(0))[:, None, :]) @ axes.mT
+    memory = INITIAL_MEMORY_SD * root @ rng.standard_normal((*gram.shape[:2], config.slots))
+    shape = (len(entities), n_trials)
+    facts = structure.facts.take(rng.integers(len(structure.facts), size=shape), axis=0)
+    if config.random_rewards:
+        facts[..., 3] = rng.integers(len(structure.relations), size=shape)
+    return Episodes(
+        gram=gram.astype(np.float32),
+        memory=memory.astype(np.float32),
+        facts=facts,
+        uniform=rng.random(shape, dtype=np.float32),
+        noise=rng.standard_normal((*shape, config.state_units), dtype=np.float32),
+    )

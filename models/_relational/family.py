@@ -1,0 +1,55 @@
+"""The zoo's relational memory models."""
+
+from typing import TYPE_CHECKING
+
+from models._checkpoint import Checkpoint
+from models._config import Recipe
+from models._relational.config import RelationalConfig
+from models._training import Learner
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_PAPER_GRID = {"epochs": 6000, "trials": 2000, "decay_fraction": 0.0}
+
+RECIPES = {
+    "grid-h500": Recipe(
+        "Relational memory model on the 4 x 4 hierarchy, with 500 slots",
+        RelationalConfig(structure="grid:4x4", slots=500, trials=2000, epochs=1500),
+        _PAPER_GRID,
+    ),
+    "grid-h50": Recipe(
+        "The same with 50 slots",
+        RelationalConfig(structure="grid:4x4", slots=50, trials=2000, epochs=3000),
+        _PAPER_GRID,
+    ),
+    "grid-null": Recipe(
+        "grid-h500, trained on random rewards",
+        RelationalConfig(structure="grid:4x4", slots=500, trials=2000, epochs=1500, random_rewards=True),
+        _PAPER_GRID,
+    ),
+}
+EXPORT_OPTIONS = ("entities", "domains", "trials")
+
+
+def make_learner(config: RelationalConfig, device: str) -> Learner:
+    from models._relational.learner import RelationalLearner
+
+    return RelationalLearner(config, device)
+
+
+def export(
+    checkpoint: Checkpoint,
+    config: RelationalConfig,
+    *,
+    seed: int,
+    entities: str = "synthetic",
+    domains: int = 100,
+    trials: int | None = None,
+) -> "xr.Dataset":
+    from models._relational.trace import relational_trace
+
+    trials = trials or RECIPES[checkpoint.name].paper["trials"]
+    return relational_trace(
+        checkpoint.weights, config, seed=seed, entities=entities, domains=domains, trials=trials
+    )

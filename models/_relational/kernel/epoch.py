@@ -1,0 +1,193 @@
+"""An epoch: windows of trials forward and backward, with an Adam update after each."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from models._checkpoint import State
+from models._jit import aligned_zeros, kernel, step
+from models._relational.config import ADAM_BETAS, ADAM_EPSILON, RelationalConfig
+from models._relational.episodes import Episodes, Outcome
+from models._relational.kernel import layout
+from models._relational.kernel.layout import Scratch, Tape, Weights
+from models._relational.kernel.linear import Array, add_outer_pairs, clear, clear_rows, copy
+from models._relational.kernel.steps import (
+    bind,
+    bind_backward,
+    decide,
+    imagine,
+    infer_states,
+    infer_states_backward,
+    loss,
+    loss_backward,
+    prior_logits,
+    prior_logits_backward,
+    relation_likelihood,
+    relation_likelihood_backward,
+)
+from models._relational.weights import MEAN, SQUARE
+from models._simd import LANES, flush_denormals, load, restore_denormals, sqrt, store
+
+
+class Adam(NamedTuple):
+    weights: np.ndarray  # all four are flat
+    gradient: np.ndarray
+    mean: np.ndarray
+    square: np.ndarray
+    rate: float
+    updates_before: int
+
+
+class Window(NamedTuple):
+    """One domain's share of the episodes, from one update to the next."""
+
+    gram: np.ndarray
+    memory: np.ndarray
+    facts: np.ndarray
+    uniform: np.ndarray
+    noise: np.ndarray
+    rewards: np.ndarray
+
+
+@step
+def _forward(w: Weights, tape: Tape, scratch: Scratch, window: Window, rate: float, gamma: float) -> float:
+    sigma, summed_loss = np.exp(w.log_sigma[0]), 0.0
+    for t in range(len(window.facts)):
+        fact = window.facts[t]
+        infer_states(w, tape, scratch, t, window.memory, fact)
+        relation_likelihood(w, tape, t, fact[2], sigma)
+        prior_logits(w, tape, scratch, t, fact[2])
+        rewarded = decide(tape, scratch, t, window.uniform[t]) == fact[3]
+        window.rewards[t] = rewarded
+        summed_loss += loss(tape, t, np.float32(rewarded), gamma)
+        if rewarded:
+            imagine(tape, t, sigma, window.noise[t])
+            bind(w, tape, scratch, t, window.memory, window.gram, fact, rate)
+        else:
+            clear_rows(tape.write_states[t])
+    return summed_loss
+
+
+@step
+def _backward(
+    w: Weights, dw: Weights, tape: Tape, scratch: Scratch, window: Window, rate: float, gamma: float
+) -> None:
+    sigma, n_trials = np.exp(w.log_sigma[0]), len(window.facts)
+    for item in range(len(window.memory)):
+        copy(scratch.memory[item], window.memory[item])
+    clear_rows(scratch.d_memory)
+    for t in range(n_trials - 1, -1, -1):
+        fact, rewarded = window.facts[t], window.rewards[t] == 1
+        clear_rows(tape.d_states[t])
+        if rewarded:
+            bind_backward(w, tape, scratch, t, rate)
+        loss_backward(tape, scratch, t, np.float32(rewarded), gamma)
+        prior_logits_backward(w, dw, tape, scratch, t, fact[2])
+        relation_likelihood_backward(w, dw, tape, scratch, t, fact[2], sigma, rewarded)
+        infer_states_backward(w, tape, scratch, t, fact)
+    add_outer_pairs(dw.keys, tape.d_states, tape.read_addresses, n_trials)
+    add_outer_pairs(dw.keys, tape.write_states, tape.write_addresses, n_trials)
+
+
+@step
+def _update(adam: Adam, count: int) -> None:
+    beta1, beta2 = ADAM_BETAS
+    step_size = adam.rate / (1 - beta1**count)
+    spread_correction = 1 / np.sqrt(1 - beta2**count)
+    for k in range(0, len(adam.weights), LANES):
+        gradient = load(adam.gradient, k)
+        mean = beta1 * load(adam.mean, k) + (1 - beta1) * gradient
+        square = beta2 * load(adam.square, k) + (1 - beta2) * gradient * gradient
+        store(adam.mean, k, mean)
+        store(adam.square, k, square)
+        change = step_size * mean / (sqrt(square) * spread_correction + ADAM_EPSILON)
+        store(adam.weights, k, load(adam.weights, k) - change)
+    clear(adam.gradient)
+
+
+@kernel
+def _run(
+    w: Weights,
+    dw: Weights,
+    adam: Adam,
+    tape: Tape,
+    scratch: Scratch,
+    episodes: Episodes,
+    rewards: Array,
+    write_rate: float,
+    prior_weight: float,
+    learn: bool,
+) -> float:
+    mode = flush_denormals()
+    length, summed_loss = len(tape.states), 0.0
+    for start in range(0, rewards.shape[1], length):
+        stop = start + length
+        for domain in range(len(rewards)):
+            window = Window(
+                episodes.gram[domain],
+                episodes.memory[domain],
+                episodes.facts[domain][start:stop],
+                episodes.uniform[domain][start:stop],
+                episodes.noise[domain][start:stop],
+                rewards[domain][start:stop],
+            )
+            summed_loss += _forward(w, tape, scratch, window, write_rate, prior_weight)
+            if learn:
+                _backward(w, dw, tape, scratch, window, write_rate, prior_weight)
+        if learn:
+            _update(adam, adam.updates_before + start // length + 1)
+    restore_denormals(mode)
+    return summed_loss
+
+
+def run_episodes(state: State, episodes: Episodes, config: RelationalConfig) -> Outcome:
+    """Run the trials with the weights fixed."""
+    flat, weights = layout.pack(state)
+    unused = aligned_zeros(LANES)
+    return _call(state, weights, weights, Adam(flat, unused, unused, unused, 0.0, 0), episodes, config, False)
+
+
+def train_epoch(
+    state: State, episodes: Episodes, config: RelationalConfig, epoch: int
+) -> tuple[State, Outcome]:
+    (flat, weights), (mean, means), (square, squares) = (layout.pack(state, p) for p in ("", MEAN, SQUARE))
+    gradient, gradients = layout.pack(state)
+    gradient[:] = 0
+    adam = Adam(flat, gradient, mean, square, float(config.rate_in(epoch)), config.updates_before(epoch))
+    outcome = _call(state, weights, gradients, adam, episodes, config, True)
+    moments = layout.unpack(means, state, MEAN) | layout.unpack(squares, state, SQUARE)
+    return layout.unpack(weights, state) | moments, outcome
+
+
+def _call(
+    state: State,
+    weights: Weights,
+    gradients: Weights,
+    adam: Adam,
+    episodes: Episodes,
+    config: RelationalConfig,
+    learn: bool,
+) -> Outcome:
+    _, n_items, n_slots = episodes.memory.shape
+    _check_fit(state, episodes)
+    tape, scratch = layout.workspace(state, n_items, config.window)
+    padded = Episodes(
+        gram=layout.pad(episodes.gram, n_items, tape.errors.shape[2]),
+        memory=layout.pad(episodes.memory, *scratch.memory.shape),
+        facts=np.ascontiguousarray(episodes.facts, dtype=np.int64),
+        uniform=np.ascontiguousarray(episodes.uniform, dtype=np.float32),
+        noise=np.ascontiguousarray(episodes.noise, dtype=np.float32),
+    )
+    rewards = np.zeros(episodes.uniform.shape, dtype=np.uint8)
+    rates = np.float32(config.write_rate), np.float32(config.prior_weight)
+    summed_loss = _run(weights, gradients, adam, tape, scratch, padded, rewards, *rates, learn)
+    return Outcome(rewards, summed_loss, padded.memory[:, :n_items, :n_slots])
+
+
+def _check_fit(state: State, episodes: Episodes) -> None:
+    """The kernel checks no bounds, so the episodes must suit the weights."""
+    n_items, n_slots = episodes.memory.shape[1:]
+    limits = (n_items, n_items, *state["output_bias"].shape)
+    in_range = all(episodes.facts[..., column].max(initial=0) < limit for column, limit in enumerate(limits))
+    if not in_range or state["keys"].shape != (n_slots, episodes.noise.shape[2]):
+        raise ValueError("The episodes were not drawn for a model of this shape.")

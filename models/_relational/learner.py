@@ -1,0 +1,68 @@
+"""The relational memory model, as the trainer sees it."""
+
+from collections.abc import Sequence
+
+from models._checkpoint import State
+from models._devices import torch_device
+from models._relational import kernel
+from models._relational.config import RelationalConfig
+from models._relational.entities import load_entities
+from models._relational.episodes import Episodes, Outcome, Stream, draw_episodes
+from models._relational.structure import parse_structure
+from models._relational.weights import initial_state
+from models._training import Metrics
+
+SCORED_TRIALS = 100  # accuracy is the mean reward over an epoch's last trials
+
+
+class RelationalLearner:
+    def __init__(self, config: RelationalConfig, device: str) -> None:
+        self.config = config
+        self.torch_device = torch_device(device) if device == "cuda" or config.engine == "torch" else None
+        self.structure = parse_structure(config.structure)
+        self.entities = load_entities(config.entities, len(self.structure.items), config.entity_dimensions)
+        self.data_digest = self.entities.digest
+
+    def initial_state(self, seed: int) -> State:
+        return initial_state(self.config, self.structure, Stream.WEIGHTS.generator(seed))
+
+    def training_episodes(self, seed: int, epoch: int) -> Episodes:
+        rng = Stream.TRAINING_TRIALS.generator(seed, epoch)
+        chosen = rng.integers(self.config.training_domains, size=self.config.batch_size)
+        domains = [self.entities.domain(Stream.TRAINING_DOMAIN, seed, index) for index in chosen]
+        return draw_episodes(domains, self.structure, self.config, self.config.trials, rng)
+
+    def train_epoch(
+        self, states: Sequence[State], seeds: Sequence[int], epoch: int
+    ) -> list[tuple[State, Metrics]]:
+        episodes = [self.training_episodes(seed, epoch) for seed in seeds]
+        if self.torch_device is None:
+            results = [
+                kernel.train_epoch(*one, self.config, epoch) for one in zip(states, episodes, strict=True)
+            ]
+        else:
+            from models._relational import network
+
+            results = network.train_epoch(states, episodes, self.config, epoch, self.torch_device)
+        return [
+            (state, {"loss": outcome.loss / outcome.rewards.size} | _scores(outcome, "training"))
+            for state, outcome in results
+        ]
+
+    def validate(self, state: State, seed: int) -> Metrics:
+        config, rng = self.config, Stream.VALIDATION_TRIALS.generator(seed)
+        domains = [
+            self.entities.domain(Stream.VALIDATION_DOMAIN, seed, d) for d in range(config.validation_domains)
+        ]
+        episodes = draw_episodes(domains, self.structure, config, config.trials, rng)
+        return _scores(kernel.run_episodes(state, episodes, config), "validation")
+
+    def reached_criterion(self, curve: Sequence[Metrics]) -> bool:
+        return False  # the learning rate's decay needs every epoch
+
+
+def _scores(outcome: Outcome, split: str) -> Metrics:
+    return {
+        f"{split}_accuracy": outcome.rewards[:, -SCORED_TRIALS:].mean(),
+        f"{split}_mean_reward": outcome.rewards.mean(),
+    }

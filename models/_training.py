@@ -1,0 +1,199 @@
+"""The one training loop: progress, validation, stages, resumption, and the guards around them."""
+
+import dataclasses
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from statistics import fmean
+from typing import Protocol
+
+import filelock
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from cogmap._command import progress_bar
+from cogmap._errors import CogmapError, InputError
+from models._checkpoint import FILE_NAME, RUNNING, Checkpoint, State, load_checkpoint, save_checkpoint
+from models._config import Config
+
+Metrics = dict[str, float]
+
+_SECONDS_BETWEEN_SAVES = 5.0
+_STAGE_FRACTIONS = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
+
+
+class Learner(Protocol):
+    """What a model family gives the trainer.
+
+    All that changes in training lives in a `State`, and all random numbers derive from the seed and the
+    epoch. A resumed run is then the unbroken run by construction.
+    """
+
+    data_digest: str  # identifies data read from files, so that a run cannot resume on other data
+
+    def initial_state(self, seed: int) -> State: ...
+
+    def train_epoch(
+        self, states: Sequence[State], seeds: Sequence[int], epoch: int
+    ) -> list[tuple[State, Metrics]]:
+        """Each seed's next state, and its metrics with a "loss". `states` is left as it was."""
+
+    def validate(self, state: State, seed: int) -> Metrics:
+        """Metrics on validation data, with a "validation_accuracy"."""
+
+    def reached_criterion(self, curve: Sequence[Metrics]) -> bool:
+        """Whether the run may stop before its last epoch."""
+
+
+class TrainingError(CogmapError):
+    """A run cannot go on. Its last good checkpoint is on disk."""
+
+
+def train(
+    name: str,
+    config: Config,
+    learner: Learner,
+    folders: Mapping[int, Path],
+    *,
+    command: str = "",
+    show_progress: bool = True,
+) -> list[Checkpoint]:
+    """Train or resume a run per seed in `folders`, in one batch. Finished runs are left as they are."""
+    with ExitStack() as stack:
+        stack.enter_context(threadpool_limits(1))  # sums must not depend on the number of cores
+        runs = []
+        for seed, folder in folders.items():
+            stack.enter_context(_exclusive(folder))
+            state = learner.initial_state(seed)
+            fresh = Checkpoint(name, dataclasses.asdict(config), seed, state, command, learner.data_digest)
+            runs.append(_Run(folder, _resume_or_start(fresh, config, folder)))
+        try:
+            _train_to_end(runs, config, learner, show_progress)
+        except (KeyboardInterrupt, TrainingError):
+            for run in runs:
+                run.save()
+            raise
+    return [run.checkpoint for run in runs]
+
+
+@dataclasses.dataclass
+class _Run:
+    folder: Path
+    checkpoint: Checkpoint  # replaced whole after each epoch, so an interrupt never finds it half updated
+    saved_at: float = -math.inf
+
+    def save(self) -> None:
+        save_checkpoint(self.checkpoint, self.folder / FILE_NAME)
+        self.saved_at = time.monotonic()
+
+    def accept(self, checkpoint: Checkpoint, *, is_stage: bool) -> None:
+        if is_stage:
+            stage = dataclasses.replace(checkpoint, status="stage")
+            save_checkpoint(stage, self.folder / "stages" / f"epoch-{checkpoint.epoch:06d}.safetensors")
+        self.checkpoint = checkpoint
+        if checkpoint.status != RUNNING or time.monotonic() - self.saved_at > _SECONDS_BETWEEN_SAVES:
+            self.save()
+
+
+def _train_to_end(runs: list[_Run], config: Config, learner: Learner, show_progress: bool) -> None:
+    stages = {round(fraction * config.epochs) for fraction in _STAGE_FRACTIONS}
+    with progress_bar(show=show_progress) as progress:
+        start = min(run.checkpoint.epoch for run in runs)
+        task = progress.add_task(runs[0].checkpoint.name, total=config.epochs, completed=start)
+        while unfinished := [run for run in runs if run.checkpoint.status == RUNNING]:
+            # After a kill, some runs of a batch may be behind the others.
+            epoch = min(run.checkpoint.epoch for run in unfinished)
+            batch = [run for run in unfinished if run.checkpoint.epoch == epoch]
+            advanced = _next_checkpoints([run.checkpoint for run in batch], config, learner)
+            for run, checkpoint in zip(batch, advanced, strict=True):
+                run.accept(checkpoint, is_stage=checkpoint.epoch in stages)
+            progress.update(task, completed=epoch + 1, description=_describe(advanced))
+
+
+def _next_checkpoints(current: list[Checkpoint], config: Config, learner: Learner) -> list[Checkpoint]:
+    started = time.process_time()
+    outcomes = learner.train_epoch([c.state for c in current], [c.seed for c in current], current[0].epoch)
+    seconds_each = (time.process_time() - started) / len(current)
+    return [
+        _advance(before, state, metrics, seconds_each, config, learner)
+        for before, (state, metrics) in zip(current, outcomes, strict=True)
+    ]
+
+
+def _advance(
+    before: Checkpoint, state: State, metrics: Metrics, seconds: float, config: Config, learner: Learner
+) -> Checkpoint:
+    started = time.process_time()
+    if not (math.isfinite(metrics["loss"]) and all(np.isfinite(array).all() for array in state.values())):
+        raise TrainingError(
+            f"The loss or the weights of seed {before.seed} became non-finite in epoch {before.epoch + 1}. "
+            f"The last good checkpoint, from epoch {before.epoch}, is kept. Try a lower learning rate."
+        )
+    after = dataclasses.replace(
+        before,
+        state=state,
+        epoch=before.epoch + 1,
+        cpu_seconds=before.cpu_seconds + seconds,
+        unreported=[*before.unreported, {key: float(value) for key, value in metrics.items()}],
+    )
+    if after.epoch == config.epochs:
+        after.status = "complete"
+    elif 0 < config.max_cpu_seconds <= after.cpu_seconds:
+        after.status = "capped"
+    if after.status != RUNNING or after.epoch % config.validate_every == 0:
+        row = {"epoch": after.epoch, "cpu_seconds": round(after.cpu_seconds, 2)}
+        row |= {key: fmean(past[key] for past in after.unreported) for key in metrics}
+        row |= {key: float(value) for key, value in learner.validate(state, after.seed).items()}
+        after.curve, after.unreported = [*after.curve, row], []
+        if learner.reached_criterion(after.curve):
+            after.status = "criterion"
+    after.cpu_seconds += time.process_time() - started
+    return after
+
+
+def _describe(checkpoints: list[Checkpoint]) -> str:
+    accuracies = [c.curve[-1]["validation_accuracy"] for c in checkpoints if c.curve]
+    return checkpoints[0].name + (f", validation accuracy {fmean(accuracies):.3f}" if accuracies else "")
+
+
+def _resume_or_start(fresh: Checkpoint, config: Config, folder: Path) -> Checkpoint:
+    if not (folder / FILE_NAME).exists():
+        return fresh
+    stored = load_checkpoint(folder)
+    if stored.name != fresh.name:
+        differences = [f"it is {stored.name}, not {fresh.name}"]
+    else:
+        old = dataclasses.asdict(type(config)(**stored.config)) | {"seed": stored.seed}
+        new = fresh.config | {"seed": fresh.seed}
+        if stored.data_digest and stored.data_digest == fresh.data_digest:
+            old["entities"] = new["entities"] = None  # the same images under another path
+        differences = [f"{key} is {old[key]}, not {new[key]}" for key in new if old[key] != new[key]]
+    if not differences and stored.data_digest != fresh.data_digest:
+        differences = ["its input files have changed"]
+    if differences:
+        raise InputError(
+            f"{folder} holds another run: {'; '.join(differences)}. Choose another --out, or resume it "
+            f"with: {stored.command}"
+        )
+    return stored
+
+
+@contextmanager
+def _exclusive(folder: Path) -> Iterator[None]:
+    """Hold a run's folder. The system frees the lock if the process is killed."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. A run needs a folder: choose another --out.")
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / ".lock")
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        raise InputError(f"Another process is training in {folder}. Wait, or choose another --out.") from None
+    try:
+        for leftover in [*folder.glob(".partial-*.safetensors"), *folder.glob("stages/.partial-*")]:
+            leftover.unlink()
+        yield
+    finally:
+        lock.release()
