@@ -1,0 +1,228 @@
+"""The arrays in NumPy, MATLAB, PyTorch, safetensors, HDF5 and NIfTI files. No reader runs a pickle."""
+
+import math
+import pickle
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from cogmap._checks import to_numpy
+from cogmap._errors import InputError
+from cogmap._files._memory import MemoryLimit
+from cogmap._files._opening import listing, parsing
+
+
+class Entry(NamedTuple):
+    """An array that is listed, but perhaps not yet read."""
+
+    shape: tuple[int, ...]
+    is_numeric: bool
+    read: Callable[[], Any]
+
+
+class Request(NamedTuple):
+    path: Path
+    variable: str | None
+    limit: MemoryLimit
+    open_files: ExitStack
+
+
+def read_binary_array(
+    path: Path, kind: str, variable: str | None, limit: MemoryLimit, option: str
+) -> np.ndarray:
+    with parsing(path, kind), ExitStack() as open_files:
+        entries = _LISTERS[kind](Request(path, variable, limit, open_files))
+        return read_chosen(path, entries, variable, limit, option)
+
+
+def read_chosen(
+    path: Path, entries: Mapping[str, Entry], variable: str | None, limit: MemoryLimit, option: str
+) -> Any:
+    """Read the array named `variable`, or the only one. `option` is how the user names it."""
+    numeric = [name for name, entry in entries.items() if entry.is_numeric]
+    arrays = [name for name in numeric if math.prod(entries[name].shape) > 1] or numeric
+    choices = listing([f"{name or 'one without a name'} {entries[name].shape}" for name in arrays or entries])
+    if variable is not None:
+        variable = variable if variable in entries else variable.lstrip("/")
+        if variable not in entries:
+            raise InputError(f"{path} has no array named {variable!r}. It holds {choices or 'none'}.")
+    elif len(arrays) > 1:
+        raise InputError(f"{path} holds several arrays: {choices}. Say which with {option}.")
+    elif not arrays and len(entries) != 1:
+        raise InputError(f"{path} holds no array of numbers{f', only {choices}' if choices else ''}.")
+    entry = entries[variable if variable is not None else next(iter(arrays or entries))]
+    check_size(path, entry.shape, limit)
+    return entry.read()
+
+
+def check_size(path: Path, shape: tuple[int, ...], limit: MemoryLimit) -> None:
+    limit.check(8 * math.prod(shape), f"Reading {' x '.join(f'{n:,}' for n in shape)} values from {path}")
+
+
+def _npy_entry(path: Path, file: IO[bytes], n_bytes: int, read: Callable[[], np.ndarray]) -> Entry:
+    npy = np.lib.format
+    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    shape, _, dtype = read_header(file)
+    if dtype.hasobject:
+        return Entry(shape, False, partial(_refuse_pickle, path, "numpy.save(path, np.asarray(x, float))"))
+    expected = file.tell() + math.prod(shape) * dtype.itemsize
+    if n_bytes < expected:
+        raise InputError(
+            f"{path} is truncated: it has {n_bytes:,} of {expected:,} bytes. Copy or save it again."
+        )
+    return Entry(shape, dtype.kind in "biufc", read)
+
+
+def _refuse_pickle(path: Path, remedy: str) -> None:
+    raise InputError(
+        f"{path} holds pickled Python objects, which are never loaded, since that could run code. "
+        f"Save the numbers alone: {remedy}."
+    )
+
+
+def _list_numpy(request: Request) -> dict[str, Entry]:
+    path = request.path
+    if not zipfile.is_zipfile(path) or path.suffix.lower() == ".npy":
+        with path.open("rb") as file:
+            if file.read(2) != b"PK":
+                file.seek(0)
+                return {"": _npy_entry(path, file, path.stat().st_size, partial(np.load, path))}
+    archive = request.open_files.enter_context(zipfile.ZipFile(path))
+    entries = {}
+    for member in archive.infolist():
+        if member.filename.endswith(".npy"):
+            with archive.open(member) as header:
+                read = partial(_read_member, archive, member)
+                entries[member.filename.removesuffix(".npy")] = _npy_entry(
+                    path, header, member.file_size, read
+                )
+    return entries
+
+
+def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
+    with archive.open(member) as file:
+        return np.lib.format.read_array(file, allow_pickle=False)
+
+
+def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """What nested structs, cells, dicts and lists hold, under names such as `data.runs[0]`."""
+    if isinstance(value, Mapping):
+        for key, member in value.items():
+            if not str(key).startswith(("__", "#")):
+                yield from _leaves(member, f"{name}.{key}" if name else str(key))
+    elif isinstance(value, list | tuple) and not all(
+        isinstance(member, str | int | float) for member in value
+    ):
+        for index, member in enumerate(value):
+            yield from _leaves(member, f"{name}[{index}]")
+    elif value is not None:
+        yield name, value
+
+
+def _list_matlab(request: Request) -> dict[str, Entry]:
+    import pymatreader
+    from scipy import sparse
+
+    listed = {name: (shape, kind) for name, shape, kind in pymatreader.whosmat(request.path)}
+    wanted = (request.variable or "").partition(".")[0].partition("[")[0]
+    names = [wanted] if wanted in listed else list(listed)
+    for name in names:
+        check_size(request.path, listed[name][0], request.limit)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about MATLAB objects, which are no arrays
+        content = pymatreader.read_mat(request.path, variable_names=names)
+
+    def read(name: str, value: Any) -> np.ndarray:
+        array = value.toarray() if sparse.issparse(value) else np.asarray(value)
+        kind = listed.get(name, ((), "double"))[1]
+        # MATLAB stores whole doubles in the smallest integer type that holds them.
+        return (
+            array.astype({"double": "f8", "logical": "?"}.get(kind, array.dtype))
+            if array.dtype.kind in "iu"
+            else array
+        )
+
+    return {
+        name: Entry(
+            np.shape(value),
+            sparse.issparse(value) or np.asarray(value).dtype.kind in "biufc",
+            partial(read, name, value),
+        )
+        for name, value in sorted(_leaves(content), key=lambda leaf: leaf[0].partition("[")[0])
+    }
+
+
+def _list_torch(request: Request) -> dict[str, Entry]:
+    import torch
+
+    path = request.path
+    request.limit.check(path.stat().st_size, f"Reading {path}")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about the pickle protocol of a file that is then refused
+            content = torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        if "Unsupported" not in str(error):
+            raise
+        _refuse_pickle(path, "torch.save(tensor, path), or a dict of tensors")
+
+    def read(tensor: Any) -> np.ndarray:
+        return to_numpy(tensor.to_dense(), str(path))
+
+    tensors = {name: value for name, value in _leaves(content) if torch.is_tensor(value)}
+    return {name: Entry(tuple(tensor.shape), True, partial(read, tensor)) for name, tensor in tensors.items()}
+
+
+def _list_safetensors(request: Request) -> dict[str, Entry]:
+    from safetensors import safe_open
+
+    def read(name: str, dtype: str) -> np.ndarray:
+        framework = "pt" if dtype.startswith(("BF", "F8")) else "np"  # NumPy lacks these types
+        with safe_open(request.path, framework) as file:
+            return to_numpy(file.get_tensor(name), name)
+
+    with safe_open(request.path, "np") as file:
+        slices = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118 (it is no dict)
+        return {
+            name: Entry(tuple(part.get_shape()), True, partial(read, name, part.get_dtype()))
+            for name, part in slices.items()
+        }
+
+
+def _list_hdf5(request: Request) -> dict[str, Entry]:
+    import h5py
+
+    entries = {}
+
+    def read(node: h5py.Dataset) -> np.ndarray:
+        return np.asarray(node.asstr()[()] if h5py.check_string_dtype(node.dtype) else node[()])
+
+    def visit(name: str, node: Any) -> None:
+        if isinstance(node, h5py.Dataset) and node.shape is not None:
+            entries[name] = Entry(node.shape, node.dtype.kind in "biufc", partial(read, node))
+
+    request.open_files.enter_context(h5py.File(request.path, "r")).visititems(visit)
+    return entries
+
+
+def _list_nifti(request: Request) -> dict[str, Entry]:
+    import nibabel
+
+    image: Any = nibabel.load(request.path, mmap=False)
+    return {"": Entry(image.shape, True, image.get_fdata)}
+
+
+_LISTERS = {
+    "NumPy": _list_numpy,
+    "MATLAB": _list_matlab,
+    "PyTorch": _list_torch,
+    "safetensors": _list_safetensors,
+    "HDF5": _list_hdf5,
+    "NIfTI": _list_nifti,
+}
