@@ -1,0 +1,30 @@
+"""Render a report as one HTML file that needs nothing else."""
+
+import base64
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import jinja2
+from markupsafe import Markup, escape
+
+from cogmap._report._output import figure_manifest
+from cogmap._version import __version__
+
+if TYPE_CHECKING:
+    from cogmap._report._builder import Report
+
+
+def _prose(text: str) -> Markup:
+    """Escaped text, with `backticks` as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def render(report: "Report", figures: dict[str, bytes]) -> str:
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"prose": _prose, "base64": lambda png: base64.b64encode(png).decode()}
+    template = environment.get_template("report.html.jinja")
+    return template.render(report=report, version=__version__, manifest=figure_manifest(figures))

@@ -1,0 +1,110 @@
+"""The report builder: tidy rows, escaping, and care for what is in the output folder."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+import cogmap
+from cogmap._report import Outcome, Report, check_output, format_p
+
+HOSTILE = '<script>alert("x")</script>'
+
+
+def small_report(*figures, title="Title"):
+    report = Report(title, "Intro with `code`.")
+    section = report.section(title)
+    for name in figures:
+        section.figure(Figure(figsize=(1, 1)), name, title)
+    return report
+
+
+def files_in(folder):
+    return {
+        path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()
+    }
+
+
+def test_results_are_tidy(tmp_path):
+    table = pd.DataFrame(
+        {"estimate": [0.1, 1 / 3], "n": [20, 20], "t": [1.5, 2.5]}, index=pd.Index([4, 6], name="k")
+    )
+    report = small_report()
+    report.add_results(cogmap.Result(table, {}), "grid_code", model="=a", seed=0)
+    report.add_results(pd.DataFrame({"estimate": [0.5], "p": [0.01]}), "decode", term="x", layer="state")
+    report.write(tmp_path)
+    assert (tmp_path / "results.csv").read_text().splitlines() == [
+        "model,seed,layer,analysis,term,estimate,ci_low,ci_high,p,n,t",
+        "'=a,0,,grid_code,4,0.1,,,,20,1.5",
+        "'=a,0,,grid_code,6,0.3333333333333333,,,,20,2.5",
+        ",,state,decode,x,0.5,,,0.01,,",
+    ]
+
+
+def test_text_is_escaped_everywhere(tmp_path):
+    report = small_report(f"../{HOSTILE}", title=HOSTILE)
+    report.claim(HOSTILE, True, f"`{HOSTILE}`", wording=HOSTILE, paper=HOSTILE)
+    report.sections[0].table(pd.DataFrame({HOSTILE: [HOSTILE]}, index=[HOSTILE]), HOSTILE)
+    report.sections[0].note(HOSTILE)
+    html = report.write(tmp_path).read_text()
+    assert "<script" not in html
+    assert "<code>&lt;script&gt;" in html
+    assert set(files_in(tmp_path)) == {"report.html", "results.csv", "figures/script-alert-x-script.png"}
+
+
+def test_the_verdict_in_the_terminal(capsys):
+    report = small_report()
+    report.claim("Distance is coded.", np.False_, "r = 0.01", paper="r = 0.5")
+    report.claim("Six-fold\x1b[2J", Outcome.NOT_TESTABLE, "No angles", wording="skipped")
+    report.print_verdict("out")
+    assert capsys.readouterr().out.splitlines() == [
+        "Title",
+        "- Distance is coded: does not hold",
+        "    r = 0.01 (paper: r = 0.5)",
+        "- Six-fold [2J: skipped",
+        "    No angles",
+        f"Report: {Path('out', 'report.html')}",
+    ]
+
+
+def test_a_p_value_is_not_rounded_onto_the_threshold():
+    assert [format_p(p) for p in (0.04996, 0.0504, 0.000999)] == ["p = 0.04996", "p = 0.0504", "p = 0.001"]
+
+
+def test_a_new_report_removes_only_the_old_report_s_own_figures(tmp_path):
+    small_report("old", "edited", "same", "same").write(tmp_path)
+    (tmp_path / "figures/copy.png").write_bytes((tmp_path / "figures/old.png").read_bytes())
+    (tmp_path / "figures/edited.png").write_bytes(b"mine")
+    (tmp_path / "notes.txt").write_text("mine")
+    assert (tmp_path / "figures/same-2.png").exists()
+    small_report("new", "same").write(tmp_path)
+    figures = {f"figures/{name}.png" for name in ("copy", "edited", "new", "same")}
+    assert set(files_in(tmp_path)) == {"report.html", "results.csv", "notes.txt", *figures}
+
+
+@pytest.mark.parametrize("failing", ["report.html", "new.png", "results.csv"])
+def test_a_failed_write_leaves_the_old_report_whole(tmp_path, monkeypatch, failing):
+    small_report("old").write(tmp_path)
+    before, write_bytes = files_in(tmp_path), Path.write_bytes
+
+    def fill_the_disk(path, content):
+        write_bytes(path, content[:10] if path.name.endswith(failing) else content)
+        if path.name.endswith(failing):
+            raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    with pytest.raises(cogmap.CogmapError, match=f"{failing}: No space left"):
+        small_report("new", title="Second").write(tmp_path)
+    assert files_in(tmp_path) == before
+
+
+def test_the_output_folder_is_checked_without_being_made(tmp_path):
+    check_output(tmp_path / "a" / "b")
+    assert list(tmp_path.iterdir()) == []
+    (tmp_path / "results.csv").write_text("item,x")
+    with pytest.raises(cogmap.CogmapError, match="is not a folder"):
+        check_output(tmp_path / "results.csv" / "b")
+    with pytest.raises(cogmap.CogmapError, match="its own input"):
+        check_output(tmp_path, tmp_path / "results.csv")
