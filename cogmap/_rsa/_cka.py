@@ -1,0 +1,44 @@
+"""Linear centred kernel alignment."""
+
+from typing import Any
+
+import numpy as np
+
+from cogmap._checks import as_matrix
+from cogmap._errors import InputError
+
+
+def cka(X: Any, Y: Any, *, debiased: bool = False) -> float:
+    """Linear CKA between two responses to the same observations: 1 if they differ only by rotation and scale.
+
+    X, Y: observations x units, with rows in the same order. The numbers of units may differ.
+    debiased: use the unbiased estimate of HSIC. Plain CKA nears 1 for unrelated data once units outnumber
+        observations; this form stays near 0, and can be negative.
+    """
+    x, y = as_matrix(X, "X"), as_matrix(Y, "Y")
+    n, fewest = len(x), 4 if debiased else 2
+    if len(y) != n:
+        raise InputError(f"X has {n} observations, but Y has {len(y)}. Pass responses to the same ones.")
+    if n < fewest:
+        raise InputError(f"X has {n} observation(s), but this CKA needs at least {fewest}.")
+    x, y = _standardise(x, "X"), _standardise(y, "Y")
+    if n <= max(x.shape[1], y.shape[1]):
+        gram_x, gram_y = x @ x.T, y @ y.T
+        hsic = np.array([np.vdot(gram_x, gram_y), np.vdot(gram_x, gram_x), np.vdot(gram_y, gram_y)])
+    else:
+        hsic = np.array([np.sum((a.T @ b) ** 2) for a, b in ((x, y), (x, x), (y, y))])
+    if debiased:
+        on_x, on_y = np.sum(x**2, axis=1), np.sum(y**2, axis=1)  # the Gram diagonals, which sum to 1
+        hsic += 1 / ((n - 1) * (n - 2)) - n / (n - 2) * np.array([on_x @ on_y, on_x @ on_x, on_y @ on_y])
+        if hsic[1:].min() < 1e-14:
+            name = "X" if hsic[1] < 1e-14 else "Y"
+            raise InputError(f"{name} has no structure among its observations, so debiased CKA is undefined.")
+    return float(hsic[0] / np.sqrt(hsic[1] * hsic[2]))
+
+
+def _standardise(values: np.ndarray, name: str) -> np.ndarray:
+    if (values == values[0]).all():
+        raise InputError(f"{name} is the same for every observation, so CKA is undefined.")
+    centred = values - values.mean(axis=0)
+    centred /= np.linalg.norm(centred)
+    return centred

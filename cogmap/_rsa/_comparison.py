@@ -1,0 +1,163 @@
+"""Representational similarity analysis: how well each model RDM predicts the data."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from cogmap._checks import check_option
+from cogmap._result import Result
+from cogmap._rsa._evaluation import Evaluation, Options, check_defined, evaluate
+from cogmap._rsa._resampling import observed_features
+from cogmap._rsa._similarity import METHODS, Method, partial_similarity
+from cogmap._rsa._study import Study, align, as_rdm, as_rdms
+from cogmap._rsa._tables import guard_shared_map, holm, interval, shares_map, standard_errors, t_test, usable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RSAResult(Result):
+    """The result of `rsa`.
+
+    table: a row per model.
+    subject_estimates: subjects x models.
+    noise_ceiling: (lower, upper) bounds on what the true model would score; NaN for one subject, and with
+        controls.
+    noise_ceiling_table: those bounds as rows, with intervals over subjects and conditions.
+    bootstrap: each model's standard error, interval and one-sided p when "subjects", "conditions" or "both"
+        are resampled. `p_below_ceiling` tests whether the model falls short of the lower noise ceiling.
+    differences: a row per pair of models, with a two-sided `p` and Holm's correction of it.
+    n_unusable_bootstraps: draws left out because a similarity was undefined in them.
+    """
+
+    subject_estimates: pd.DataFrame
+    noise_ceiling: tuple[float, float]
+    noise_ceiling_table: pd.DataFrame
+    bootstrap: pd.DataFrame
+    differences: pd.DataFrame
+    n_unusable_bootstraps: int
+
+    title: ClassVar[str] = "RSA"
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Each model's estimate with its 95% interval, the subjects, the null mean and the noise ceiling."""
+        from cogmap.plot._rsa import plot_models
+
+        label = f"{'partial ' if self.settings['controls'] else ''}{self.settings['method']}"
+        return plot_models(
+            self.table, self.subject_estimates, f"Similarity ({label})", self.noise_ceiling, ax
+        )
+
+    def __repr__(self) -> str:
+        lines = [super().__repr__()]
+        if not np.isnan(self.noise_ceiling[0]):
+            lines.append("Noise ceiling: {:.4g} to {:.4g}".format(*self.noise_ceiling))
+        if self.n_unusable_bootstraps:
+            lines.append(f"Unusable bootstrap draws: {self.n_unusable_bootstraps}")
+        return "\n".join(lines)
+
+
+def compare_rdms(a: Any, b: Any, *, method: str = "rho_a") -> float:
+    """The similarity of two RDMs, matched by label, over the pairs that both have.
+
+    method: "pearson", "spearman", "rho_a", "tau_a", "tau_b", "cosine", "whitened_cosine" or
+        "whitened_pearson". "rho_a" and "tau_a" give a model no credit for predicting ties.
+    """
+    check_option(method, "method", METHODS)
+    study = align({0: as_rdm(a, "a")}, {0: as_rdm(b, "b")}, arguments=("a", "b"))
+    check_defined(study, method)
+    return partial_similarity(*observed_features(study, METHODS[method]), METHODS[method]).item()
+
+
+def rsa(
+    data: Any,
+    models: Any,
+    *,
+    method: str = "rho_a",
+    controls: Any = None,
+    n_permutations: int = 1000,
+    n_bootstraps: int = 1000,
+    seed: int = 0,
+) -> RSAResult:
+    """Test how well each model RDM predicts the data.
+
+    data: an RDM, or a list or dict with one per subject.
+    models: {name: RDM}, or one RDM.
+    method: as in `compare_rdms`.
+    controls: RDMs to partial out of both the data and each model. Rank methods then give the partial
+        Spearman correlation.
+
+    With one subject, `n` counts conditions, `p` is from permuting them (null: the model's conditions are
+    matched to the data's at random), and the interval is from bootstrapping them.
+
+    With several, `n` counts subjects, and the interval and `p_subjects` are from a t test across them
+    (null: the mean subject scores no more than its own null mean). `p_fixed` is from permuting conditions,
+    alike in all subjects. `p` is `p_subjects`, with one exception: where the subjects share structure that
+    the model does not explain (`shared_map`) and `p_fixed` is over 0.001, it is the larger of the two.
+    """
+    options = Options(method, n_permutations, n_bootstraps, seed)
+    control_rdms = {} if controls is None else as_rdms(controls, "controls", "control")
+    study = align(as_rdms(data, "data"), as_rdms(models, "models", "model"), control_rdms)
+    has_ceiling = study.is_group and not control_rdms
+    evaluation = evaluate(study, options, bootstrap=True, ceilings=has_ceiling)
+    ceiling = _ceiling_table(study, evaluation)
+    lower, upper = ceiling["estimate"].tolist() if has_ceiling else (np.nan, np.nan)
+    return RSAResult(
+        table=evaluation.table,
+        settings=options.settings | {"controls": list(control_rdms)},
+        subject_estimates=pd.DataFrame(evaluation.observed.estimates, study.subjects, study.names),
+        noise_ceiling=(lower, upper),
+        noise_ceiling_table=ceiling,
+        bootstrap=_bootstrap_table(study, evaluation),
+        differences=_differences(study, METHODS[method], evaluation),
+        n_unusable_bootstraps=len(evaluation.draws.values) - len(usable(evaluation.draws.values)),
+    )
+
+
+def _bootstrap_table(study: Study, evaluation: Evaluation) -> pd.DataFrame:
+    observed, draws = evaluation.observed, evaluation.draws
+
+    def p_values(values: np.ndarray, resampled: np.ndarray) -> np.ndarray:
+        errors = standard_errors(values, resampled, study.n_conditions)
+        return np.concatenate([t_test(values.mean(axis=0), *error) for error in errors.values()])
+
+    errors = standard_errors(observed.estimates, draws.estimates, study.n_conditions)
+    rows = [interval(observed.estimates.mean(axis=0), se, dof, 1) | {"se": se} for se, dof in errors.values()]
+    columns = {key: np.concatenate([row[key] for row in rows]) for key in rows[0]}
+    columns["p"] = p_values(*(scores.estimates - scores.null_means for scores in (observed, draws)))
+    if observed.ceilings.size:
+        shortfalls = (scores.ceilings[..., :1] - scores.estimates for scores in (observed, draws))
+        columns["p_below_ceiling"] = p_values(*shortfalls)
+    return pd.DataFrame(
+        columns, pd.MultiIndex.from_product([errors, study.names], names=["resampled", "model"])
+    )
+
+
+def _ceiling_table(study: Study, evaluation: Evaluation) -> pd.DataFrame:
+    ceilings = evaluation.observed.ceilings
+    columns = {key: np.full(2, np.nan) for key in ("estimate", "ci_low", "ci_high")}
+    if ceilings.size:
+        error = standard_errors(ceilings, evaluation.draws.ceilings, study.n_conditions)["both"]
+        columns = interval(ceilings.mean(axis=0), *error, limit=1)
+    return pd.DataFrame(columns, pd.Index(["lower", "upper"], name="bound"))
+
+
+def _differences(study: Study, method: Method, evaluation: Evaluation) -> pd.DataFrame:
+    a, b = np.triu_indices(len(study.names), 1)
+    gaps, draws = (s.estimates[..., a] - s.estimates[..., b] for s in (evaluation.observed, evaluation.draws))
+    mean, errors = gaps.mean(axis=0), standard_errors(gaps, draws, study.n_conditions)
+    p = {resampled: 2 * t_test(np.abs(mean), *error) for resampled, error in errors.items()}
+    columns: dict[str, Any]
+    if study.is_group:
+        shared = shares_map(study, method, list(zip(a, b, strict=True)))
+        columns = interval(mean, *errors["subjects"])
+        columns |= {"p": guard_shared_map(p["subjects"], p["both"], shared), "n": len(gaps)}
+        columns |= {"p_subjects": p["subjects"], "p_both": p["both"], "shared_map": shared}
+    else:
+        columns = interval(mean, *errors["conditions"], limit=2)
+        columns |= {"p": p["conditions"], "n": study.n_conditions}
+    index = pd.MultiIndex.from_arrays([study.names[a], study.names[b]], names=["model", "minus"])
+    return pd.DataFrame(columns | {"p_holm": holm(columns["p"])}, index)

@@ -1,0 +1,220 @@
+"""Distance codes: does dissimilarity grow with distance on a map or a graph?"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from cogmap._checks import as_count, as_floats, check_option, to_numpy
+from cogmap._errors import InputError, warn
+from cogmap._result import Result
+from cogmap._rsa._evaluation import Options, evaluate
+from cogmap._rsa._metrics import compute_rdm
+from cogmap._rsa._rdm import RDM, index_labels, is_graph, is_rsatoolbox
+from cogmap._rsa._regression import regress, why_not_separable
+from cogmap._rsa._resampling import bootstrap_conditions
+from cogmap._rsa._similarity import METHODS, Method, Sample, dot
+from cogmap._rsa._study import Study, align, as_rdm, as_rdms
+from cogmap._rsa._tables import mean_interval
+from cogmap._rsa._ties import merge_ties, tie_codes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SAME_DISTANCE = 1e-6  # relative; positions are often float32
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DistanceCodeResult(Result):
+    """The result of `distance_code`.
+
+    table: a row per reference, with the counts of subjects whose dissimilarity rises and falls with it.
+    subject_estimates: subjects x references.
+    curve: mean dissimilarity and its 95% interval, indexed by reference and distance.
+    subject_curves: the same rows, with a column per subject.
+    regression: with rival references, the table of `rsa_regression` on all of them; otherwise None.
+    subject_coefficients: that regression's subjects x references, or None.
+    """
+
+    subject_estimates: pd.DataFrame
+    curve: pd.DataFrame
+    subject_curves: pd.DataFrame
+    regression: pd.DataFrame | None
+    subject_coefficients: pd.DataFrame | None
+
+    title: ClassVar[str] = "Distance code"
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Dissimilarity against each reference's distance, with 95% intervals."""
+        from cogmap.plot._rsa import plot_distance_curves
+
+        return plot_distance_curves(self.curve, self.table, ax)
+
+    def __repr__(self) -> str:
+        if self.regression is None:
+            return super().__repr__()
+        rivals = self.regression[["estimate", "ci_low", "ci_high", "p", "vif"]]
+        return f"{super().__repr__()}\nIn one regression:\n{rivals.to_string(float_format='{:.4g}'.format)}"
+
+
+def distance_code(
+    data: Any,
+    reference: Any,
+    *,
+    method: str = "pearson",
+    metric: str = "euclidean",
+    regression: bool = True,
+    hosoya_count: bool = False,
+    max_bins: int = 20,
+    n_permutations: int = 1000,
+    n_bootstraps: int = 1000,
+    seed: int = 0,
+) -> DistanceCodeResult:
+    """Test whether dissimilarity grows with the distance between items.
+
+    data: an RDM, or a list or dict with one per subject.
+    reference: item positions (items x dimensions, or one axis), an RDM of distances (see `RDM.from_graph`),
+        a networkx graph, or {name: any of these} for rival distances.
+    method: as in `compare_rdms`.
+    metric: the distance between positions: "euclidean", "sqeuclidean" or "cityblock".
+    regression: also enter rival distances in one regression, on ranks if `method` is a rank method.
+    hosoya_count: also count subjects as Hosoya (2024) does, by the sign of the correlation between squared
+        distance and the mean dissimilarity at each distance (`n_rising_hosoya`, `n_falling_hosoya`).
+    max_bins: with more distinct distances than this, the curve pools them into bins of about equal size.
+
+    The columns are as in `rsa`: one subject gets a Mantel test, which permutes items, and intervals from
+    bootstrapping items; a group is tested across subjects. `n_rising` and `n_falling` count the subjects
+    above and below their null mean.
+    """
+    options = Options(method, n_permutations, n_bootstraps, seed)
+    check_option(metric, "metric", ("euclidean", "sqeuclidean", "cityblock"))
+    max_bins = as_count(max_bins, "max_bins", minimum=2)
+    subjects = as_rdms(data, "data")
+    n_items = next(iter(subjects.values())).n_conditions
+    if not isinstance(reference, Mapping) or is_graph(reference):
+        references = {"distance": _as_distances(reference, "reference", metric, n_items)}
+    elif reference:
+        references = {k: _as_distances(v, f"reference[{k!r}]", metric, n_items) for k, v in reference.items()}
+    else:
+        raise InputError("reference is empty. Pass item positions or an RDM of distances.")
+    study = align(subjects, references, arguments=("data", "reference"))
+    study = replace(study, names=study.names.rename("reference"))
+
+    evaluation = evaluate(study, options, bootstrap=not study.is_group, ceilings=False)
+    excess = evaluation.observed.estimates - evaluation.observed.null_means
+    counts = _count_signs(excess, "")
+    if hosoya_count:
+        counts |= _count_signs(_hosoya_trends(study), "_hosoya")
+    curve, subject_curves = _curves(study, options, max_bins)
+
+    rivals = None
+    if regression and len(references) > 1:
+        linear = "spearman" if METHODS[method].ranked else "pearson"
+        if reason := why_not_separable(study, METHODS[linear]):
+            warn(f"{reason}, and .regression is None. Leave one out, or pass regression=False.")
+        else:
+            rivals = regress(study, replace(options, method=linear))
+    return DistanceCodeResult(
+        table=evaluation.table.assign(**counts),
+        settings=options.settings | {"metric": metric, "max_bins": max_bins},
+        subject_estimates=pd.DataFrame(evaluation.observed.estimates, study.subjects, study.names),
+        curve=curve,
+        subject_curves=subject_curves,
+        regression=None if rivals is None else rivals.table,
+        subject_coefficients=None if rivals is None else rivals.subject_estimates,
+    )
+
+
+def _as_distances(reference: Any, name: str, metric: str, n_items: int) -> RDM:
+    if isinstance(reference, RDM) or is_rsatoolbox(reference):
+        return as_rdm(reference, name)
+    if is_graph(reference):
+        return RDM.from_graph(reference)
+    positions = as_floats(reference, name, ndim=(1, 2))
+    square = positions.ndim == 2 and len(positions) == positions.shape[1]
+    if square and np.allclose(positions, positions.T) and np.allclose(np.diag(positions), 0, atol=1e-6):
+        raise InputError(
+            f"{name} looks like a distance matrix, but a bare array is read as positions. Pass RDM(matrix) "
+            f"for distances, or RDM.from_graph(matrix) for an adjacency matrix."
+        )
+    if len(positions) != n_items:
+        raise InputError(
+            f"{name} has {len(positions)} positions, but data has {n_items} conditions. Pass one position "
+            f"per condition, or RDM(distances)."
+        )
+    distances = compute_rdm(positions.reshape(n_items, -1), metric=metric).vector
+    if to_numpy(reference, name).dtype == np.float32:
+        distances = merge_ties(distances, _SAME_DISTANCE)
+    return RDM(distances, index_labels(reference))
+
+
+def _count_signs(trends: np.ndarray, suffix: str) -> dict[str, np.ndarray]:
+    return {
+        f"n_rising{suffix}": (trends > 1e-12).sum(axis=0),
+        f"n_falling{suffix}": (trends < -1e-12).sum(axis=0),
+    }
+
+
+def _hosoya_trends(study: Study) -> np.ndarray:
+    """Subjects x references: the correlation of per-distance means with squared distance."""
+    data, trends = study.data[:, study.shared], []
+    for distances in study.models[:, study.shared]:
+        levels = tie_codes(distances, _SAME_DISTANCE)
+        sizes = np.bincount(levels)
+        means = np.array([np.bincount(levels, row) / sizes for row in (distances**2, *data)])
+        means -= means.mean(axis=1, keepdims=True)
+        means /= np.sqrt(np.maximum(dot(means, means), np.finfo(float).tiny))[:, None]
+        trends.append(means[1:] @ means[0])
+    return np.transpose(trends)
+
+
+def _bins(distances: np.ndarray, max_bins: int) -> np.ndarray:
+    levels = tie_codes(distances, _SAME_DISTANCE)
+    if levels.max() < max_bins:
+        return levels
+    sizes = np.bincount(levels)
+    bin_of_level = (np.cumsum(sizes) - sizes) * max_bins // len(levels)
+    return np.unique(bin_of_level, return_inverse=True)[1][levels]
+
+
+def _curves(study: Study, options: Options, max_bins: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    curves, subject_curves = [], []
+    for distances in study.models[:, study.shared]:
+        bins = _bins(distances, max_bins)
+        sizes = np.bincount(bins)
+        centres, *rows = (np.bincount(bins, row) / sizes for row in (distances, *study.data[:, study.shared]))
+        means, index = np.array(rows), pd.Index(centres.round(12) if centres.max() > 0.01 else centres)
+        if study.is_group or not options.n_bootstraps:
+            columns = mean_interval(means, means[None][:0], study.n_conditions, np.inf)
+        else:
+            draws = _bootstrap_curve(study, options, bins)
+            # A rare distance is absent from many draws, so each bin has its own usable ones.
+            each = [
+                mean_interval(means[:, [i]], draws[..., [i]], study.n_conditions, np.inf)
+                for i in range(len(sizes))
+            ]
+            columns = {key: np.concatenate([one[key] for one in each]) for key in each[0]}
+            for bound in ("ci_low", "ci_high"):  # one pair has no spread to resample
+                columns[bound][sizes < 2] = np.nan
+        curves.append(pd.DataFrame(columns | {"n_pairs": sizes}, index))
+        subject_curves.append(pd.DataFrame(means.T, index, study.subjects))
+    curve, by_subject = (
+        pd.concat(frames, keys=study.names, names=["reference", "distance"])
+        for frames in (curves, subject_curves)
+    )
+    return curve, by_subject
+
+
+def _bootstrap_curve(study: Study, options: Options, bins: np.ndarray) -> np.ndarray:
+    """Draws x 1 x bins."""
+
+    def bin_means(data: np.ndarray, numbers: np.ndarray, _: np.ndarray, sample: Sample) -> np.ndarray:
+        member = (np.arange(bins.max() + 1) == numbers[0].T).astype(np.float64)
+        return ((data[:, 0] * sample.weights) @ member / (sample.weights @ member))[:, None]
+
+    numbers = np.full((1, len(study.shared)), np.nan)
+    numbers[0, study.shared] = bins
+    binned, rng = replace(study, models=numbers), options.bootstrap_generator()
+    return bootstrap_conditions(binned, Method(centred=False), bin_means, options.n_bootstraps, rng)

@@ -1,0 +1,156 @@
+"""Score models against data, with the permutations and bootstraps that the analyses draw on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cogmap._checks import as_count, as_generator, check_option
+from cogmap._errors import InputError
+from cogmap._rsa._resampling import bootstrap_conditions, draw_orders, observed_features, permute_conditions
+from cogmap._rsa._similarity import (
+    METHODS,
+    Method,
+    Sample,
+    dot,
+    noise_ceilings,
+    partial_similarity,
+    remove_controls,
+)
+from cogmap._rsa._study import Study
+from cogmap._rsa._tables import effect_table, shares_map
+
+LINEAR_METHODS = ("pearson", "spearman", "rho_a", "whitened_pearson")
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options that all analyses here share, checked."""
+
+    method: str
+    n_permutations: int
+    n_bootstraps: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        check_option(self.method, "method", METHODS)
+        for name in ("n_permutations", "n_bootstraps", "seed"):
+            object.__setattr__(self, name, as_count(getattr(self, name), name))
+        if self.n_bootstraps == 1:
+            raise InputError("n_bootstraps=1 shows no spread. Pass several hundred, or 0 for none.")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    def orders(self, n_conditions: int) -> np.ndarray:
+        return draw_orders(n_conditions, self.n_permutations, as_generator(self.seed))
+
+    def bootstrap_generator(self) -> np.random.Generator:
+        """A stream of its own, so that n_permutations does not change the bootstraps."""
+        return as_generator(self.seed).spawn(1)[0]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """[Draws x] subjects x: each model's similarity, its mean under reordering, and any noise ceilings."""
+
+    values: np.ndarray
+    n_models: int
+
+    @property
+    def estimates(self) -> np.ndarray:
+        return self.values[..., : self.n_models]
+
+    @property
+    def null_means(self) -> np.ndarray:
+        return self.values[..., self.n_models : 2 * self.n_models]
+
+    @property
+    def ceilings(self) -> np.ndarray:
+        return self.values[..., 2 * self.n_models :]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    observed: Scores
+    draws: Scores
+    null: np.ndarray  # permutations x subjects x models
+    table: pd.DataFrame
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def evaluate(study: Study, options: Options, *, bootstrap: bool, ceilings: bool) -> Evaluation:
+    method = METHODS[options.method]
+    check_defined(study, options.method)
+
+    def statistic(data: np.ndarray, models: np.ndarray, controls: np.ndarray, sample: Sample) -> np.ndarray:
+        estimates = partial_similarity(data, models, controls, sample, method)
+        parts = [
+            estimates,
+            np.zeros_like(estimates) if method.centred else _null_cosine(data, models, sample, method),
+        ]
+        if ceilings:
+            # A pool whose members cancel out predicts nothing.
+            parts.append(np.nan_to_num(noise_ceilings(data, sample, method)))
+        return np.concatenate(parts, axis=-1)
+
+    values = statistic(*observed_features(study, method))
+    resampled = values[:0]
+    if bootstrap and options.n_bootstraps:
+        rng = options.bootstrap_generator()
+        resampled = bootstrap_conditions(study, method, statistic, options.n_bootstraps, rng)
+    n_models = len(study.models)
+    observed, draws = Scores(values[0], n_models), Scores(resampled, n_models)
+    null = permute_conditions(study, method, options.orders(study.n_conditions))
+    table = effect_table(
+        study,
+        observed.estimates,
+        null_means=observed.null_means,
+        tested=observed.estimates,
+        null=null,
+        draws=draws.estimates,
+        shared=shares_map(study, method, [[model] for model in range(n_models)]),
+        limit=1,
+    )
+    return Evaluation(observed, draws, null, table)
+
+
+def _null_cosine(data: np.ndarray, models: np.ndarray, sample: Sample, method: Method) -> np.ndarray:
+    """Reordering keeps a model's norm and, on average, makes it constant: so the null mean is exact."""
+    flat = sample.weigh(np.ones_like(data[:, :1]), whitened=method.whitened)
+    data_norm, model_norm = (
+        np.sqrt(dot(v, sample.weigh(v, whitened=method.whitened))) for v in (data, models)
+    )
+    model_mean = dot(models, sample.weights[:, None]) / sample.size[:, 0]
+    return (dot(data, flat) / data_norm)[:, :, None] * (model_mean / model_norm)[:, None]
+
+
+def check_defined(study: Study, method_name: str) -> None:
+    """Refuse RDMs that leave the similarity undefined, naming them."""
+    method = METHODS[method_name]
+    rows = np.vstack([study.data, study.models, study.controls]).compress(study.shared, axis=1)
+    highest, lowest = rows.max(axis=1), rows.min(axis=1)
+    size = np.maximum(np.abs(highest), np.abs(lowest))
+    flat = highest - lowest <= 1e-11 * size if method.centred else size == 0
+    if flat.any():
+        row = int(flat.argmax())
+        raise InputError(
+            f"{study.descriptions[row]} is constant ({highest[row]:.4g} for every pair), so {method_name} is "
+            f"undefined. Leave it out."
+        )
+    if not len(study.controls):
+        return
+    if method_name not in LINEAR_METHODS:
+        raise InputError(
+            f"method={method_name!r} has no partial form. With controls, choose one of "
+            f"{', '.join(map(repr, LINEAR_METHODS))}."
+        )
+    data, models, controls, sample = observed_features(study, method)
+    left = remove_controls(np.concatenate([data, models], axis=1), controls, sample, method)[0]
+    if (explained := np.isnan(left).any(axis=1)).any():
+        raise InputError(
+            f"controls explain all of {study.descriptions[int(explained.argmax())]}, so nothing is left to "
+            f"correlate. Remove a control."
+        )

@@ -1,0 +1,106 @@
+"""Classical multidimensional scaling: the map that an RDM describes."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+from scipy.spatial.distance import pdist, squareform
+
+from cogmap._checks import as_count, as_floats
+from cogmap._errors import InputError
+from cogmap._result import Result
+from cogmap._rsa._rdm import condition_index, index_labels, preview
+from cogmap._rsa._study import aligned_vectors, as_rdms
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MDSResult(Result):
+    """The result of `mds`. It is a picture and no test, so its table holds coordinates and no p.
+
+    table: a row per condition, and the columns `dim_1`, `dim_2`, ...
+    coordinates: the same as an array, conditions x dimensions.
+    explained: the share of the RDM's variance (the sum of its positive eigenvalues) that the map keeps.
+    stress: the root mean square error of the map's distances, relative to the RDM's.
+    """
+
+    coordinates: np.ndarray
+    explained: float
+    stress: float
+
+    title: ClassVar[str] = "MDS"
+
+    def plot(
+        self, ax: "Axes | None" = None, *, color: Any = None, edges: Any = None, annotate: bool | None = None
+    ) -> "Axes":
+        """Draw the first two dimensions.
+
+        color: a number or a category for each condition.
+        edges: pairs of row numbers to join by lines, or an adjacency matrix.
+        annotate: write the labels beside the points. By default, if there are labels and at most 30.
+        """
+        from cogmap.plot._rsa import plot_mds
+
+        return plot_mds(self, ax, color, edges, annotate)
+
+
+def mds(data: Any, *, n_dimensions: int = 2, squared: bool = False, align_to: Any = None) -> MDSResult:
+    """Place the conditions so that their distances best match an RDM (Torgerson's method).
+
+    data: an RDM, or several, which are averaged.
+    squared: the RDM already holds squared distances, as "sqeuclidean" and "crossnobis" do.
+    align_to: positions, conditions x dimensions. The map is rotated and mirrored toward them, and keeps its
+        own scale and shape.
+    """
+    n_dimensions = as_count(n_dimensions, "n_dimensions", minimum=1)
+    rdms = as_rdms(data, "data")
+    vectors, labels = aligned_vectors([(f"data[{key!r}]", rdm) for key, rdm in rdms.items()], len(rdms))
+    vector = vectors.mean(axis=0)
+    if np.isnan(vector).any():
+        raise InputError(f"data has {np.isnan(vector).sum()} NaN pair(s), and MDS needs all. Use RDM.select.")
+    if not squared and vector.min() < -1e-9 * vector.max():
+        raise InputError(
+            f"data has negative distances ({vector.min():.4g}). For crossnobis, pass squared=True."
+        )
+    squares = squareform(vector if squared else vector**2)
+    n = len(squares)
+    if n_dimensions > n:
+        raise InputError(f"n_dimensions={n_dimensions} is more than the {n} conditions. Ask for fewer.")
+    squares -= squares.mean(axis=0)
+    variances, axes = np.linalg.eigh(-0.5 * (squares - squares.mean(axis=1, keepdims=True)))
+    variances, axes = np.maximum(variances[::-1], 0), axes[:, ::-1][:, :n_dimensions]
+    if vector.max() <= 0:
+        raise InputError("data has no positive distance, so there is no map to draw.")
+    axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), range(n_dimensions)])  # the same sign everywhere
+    coordinates = axes * np.sqrt(variances[:n_dimensions])
+    if align_to is not None:
+        target = _target(align_to, labels, coordinates.shape)
+        coordinates = coordinates @ linalg.orthogonal_procrustes(coordinates, target)[0]
+    distances = np.sqrt(np.maximum(vector, 0)) if squared else vector
+    columns = [f"dim_{i + 1}" for i in range(n_dimensions)]
+    return MDSResult(
+        table=pd.DataFrame(coordinates, condition_index(labels, n), columns),
+        settings={"n_dimensions": n_dimensions, "squared": bool(squared), "aligned": align_to is not None},
+        coordinates=coordinates,
+        explained=float(variances[:n_dimensions].sum() / variances.sum()),
+        stress=float(np.linalg.norm(pdist(coordinates) - distances) / np.linalg.norm(distances)),
+    )
+
+
+def _target(align_to: Any, labels: tuple[Any, ...] | None, shape: tuple[int, ...]) -> np.ndarray:
+    target = as_floats(align_to, "align_to", ndim=(1, 2))
+    target = target.reshape(len(target), -1)
+    if len(target) != shape[0] or target.shape[1] > shape[1]:
+        raise InputError(
+            f"align_to has shape {target.shape}. Pass {shape[0]} positions in {shape[1]} dimensions."
+        )
+    own = index_labels(align_to)
+    if labels is not None and own is not None:
+        if odd := set(own) ^ set(labels):
+            raise InputError(f"align_to and data have different labels: {preview(odd)} are in only one.")
+        target = target[[own.index(label) for label in labels]]
+    return np.pad(target - target.mean(axis=0), ((0, 0), (0, shape[1] - target.shape[1])))

@@ -1,0 +1,126 @@
+"""Permutations and bootstraps of the conditions. Pairs are never resampled: they are not independent."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.distance import squareform
+
+from cogmap._rsa._similarity import (
+    Method,
+    Sample,
+    encode,
+    features,
+    pair_indices,
+    partial_similarity,
+    remove_controls,
+)
+from cogmap._rsa._study import FEWEST_PAIRS, Study
+
+# Features of the data, the models and the controls, and their sample -> draws x subjects x anything.
+Statistic = Callable[[np.ndarray, np.ndarray, np.ndarray, Sample], np.ndarray]
+
+_BATCH_VALUES = 100_000  # keeps a batch in the processor's cache
+_QUIET_SECONDS = 5
+
+
+def observed_features(
+    study: Study, method: Method, used: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, Sample]:
+    """The arguments of a `Statistic` for the study as it is."""
+    used = study.shared if used is None else used
+    sample = Sample.observed(study.n_conditions, used)
+    data, models, controls = (
+        features(encode(rows.compress(used, axis=1), method), sample, method)
+        for rows in (study.data, study.models, study.controls)
+    )
+    return data, models, controls, sample
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def bootstrap_conditions(
+    study: Study, method: Method, statistic: Statistic, n_bootstraps: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Draws x subjects x anything. A draw of fewer than three distinct conditions is NaN."""
+    n = study.n_conditions
+    counts = rng.multinomial(n, np.full(n, 1 / n), size=n_bootstraps).astype(np.float64)
+    whole = Sample.observed(n, study.shared)
+    encoded = [encode(rows[:, study.shared], method) for rows in (study.data, study.models, study.controls)]
+    draws = []
+    for batch in _batches(n_bootstraps, sum(rows.size for rows in encoded), "Bootstraps"):
+        drawn = replace(whole, counts=counts[batch]).weights.any(axis=0)
+        drawn[0] = True  # never an empty array
+        sample = Sample(whole.first[drawn], whole.second[drawn], counts[batch])
+        data, models, controls = (features(rows.compress(drawn, axis=1), sample, method) for rows in encoded)
+        values = statistic(data, models, controls, sample)
+        values[np.count_nonzero(sample.weights, axis=1) < FEWEST_PAIRS] = np.nan
+        draws.append(values)
+    return np.concatenate(draws)
+
+
+def draw_orders(n_conditions: int, n_permutations: int, rng: np.random.Generator) -> np.ndarray:
+    return rng.permuted(np.broadcast_to(np.arange(n_conditions), (n_permutations, n_conditions)), axis=1)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def permute_conditions(study: Study, method: Method, orders: np.ndarray) -> np.ndarray:
+    """Orders x subjects x models: the similarities with the models' conditions reordered.
+
+    Each order serves all subjects, so whatever they share stays shared. With controls, what is reordered is
+    the model's residual on them (Dekker, Krackhardt and Snijders' double semi-partialling).
+    """
+    if len(study.controls):
+        study, method = _with_residual_models(study, method), method._replace(ranked=False)
+    n_subjects, n_models = len(study.data), len(study.models)
+    first, second = pair_indices(study.n_conditions)
+    pair_number = squareform(np.arange(len(first))).ravel()
+    data, models, controls, sample = observed_features(study, method)
+    null = np.empty((len(orders), n_subjects, n_models))
+    cost = study.models.size * (n_subjects if method.kendall else 1)
+    for batch in _batches(len(orders), cost, "Permutations"):
+        order = orders[batch]
+        pairs = pair_number.take(
+            (order * study.n_conditions).take(first, axis=1) + order.take(second, axis=1)
+        )
+        if study.shared.all():  # then reordering the features is the same as reordering the RDM
+            reordered = models[0].take(pairs, axis=1).reshape(1, -1, len(first))
+            values = partial_similarity(data, reordered, controls, sample, method)
+            null[batch] = values.reshape(n_subjects, n_models, -1).transpose(2, 0, 1)
+        else:
+            null[batch] = [_on_shared_pairs(replace(study, models=study.models[:, p]), method) for p in pairs]
+    return null
+
+
+def _on_shared_pairs(study: Study, method: Method) -> np.ndarray:
+    if study.shared.sum() < FEWEST_PAIRS:
+        return np.full((len(study.data), len(study.models)), np.nan)
+    return partial_similarity(*observed_features(study, method), method)[0]
+
+
+def _with_residual_models(study: Study, method: Method) -> Study:
+    def spread(rows: np.ndarray) -> np.ndarray:
+        full = np.full((rows.shape[1], len(study.shared)), np.nan)
+        full[:, study.shared] = rows[0]
+        return full
+
+    data, models, controls, sample = observed_features(study, method)
+    residuals = remove_controls(models, controls, sample, method)
+    return replace(study, data=spread(data), models=spread(residuals), controls=spread(controls))
+
+
+def _batches(n_draws: int, values_per_draw: int, description: str) -> Iterator[slice]:
+    """Slices of the draws, with a progress bar once the work has proved to be long."""
+    size = max(1, _BATCH_VALUES // values_per_draw)
+    began, progress = time.process_time(), None
+    with ExitStack() as stack:
+        for start in range(0, n_draws, size):
+            yield slice(start, start + size)
+            if progress is None and time.process_time() - began > _QUIET_SECONDS:
+                from cogmap._command import progress_bar
+
+                progress = stack.enter_context(progress_bar())
+                task = progress.add_task(description, total=n_draws, completed=start)
+            if progress is not None:
+                progress.update(task, completed=min(start + size, n_draws))

@@ -1,0 +1,167 @@
+"""RSA at each layer of a network, or at each time step."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from cogmap._checks import check_option, resolve_coordinate, to_numpy
+from cogmap._errors import InputError, InputTypeError, warn
+from cogmap._inference import permutation_p
+from cogmap._result import Result
+from cogmap._rsa._evaluation import Evaluation, Options, evaluate
+from cogmap._rsa._metrics import METRICS, compute_rdm
+from cogmap._rsa._rdm import RDM, index_labels, is_rsatoolbox, preview
+from cogmap._rsa._study import align, as_rdms
+from cogmap._rsa._tables import holm, usable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RSASeriesResult(Result):
+    """The result of `rsa_series`.
+
+    table: a row per layer (or step) and model, with the columns of `rsa` and `p_corrected`.
+    subject_estimates: the same rows, with a column per subject.
+    noise_ceiling: `lower` and `upper` at each layer or step; NaN for one subject, and with controls.
+    """
+
+    subject_estimates: pd.DataFrame
+    noise_ceiling: pd.DataFrame
+
+    title: ClassVar[str] = "RSA series"
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """A line per model with its 95% interval. Filled points have `p_corrected` under 0.05."""
+        from cogmap.plot._rsa import plot_series
+
+        return plot_series(self.table, self.noise_ceiling, f"Similarity ({self.settings['method']})", ax)
+
+
+def rsa_series(
+    data: Any,
+    models: Any,
+    *,
+    labels: Any = None,
+    metric: str = "correlation",
+    runs: Any = None,
+    noise: Any = None,
+    method: str = "rho_a",
+    controls: Any = None,
+    n_permutations: int = 1000,
+    n_bootstraps: int = 1000,
+    seed: int = 0,
+) -> RSASeriesResult:
+    """Run `rsa` at each layer or time step, and correct for having looked at all of them.
+
+    data: layers, as the Dataset from `record` or {name: activations}, each flattened to observations x
+        units; or time steps, as an array of observations x steps x units; or a list of either, one per
+        subject. Ready-made RDMs go in as {layer or step: RDM, or a list with one per subject}.
+    labels, metric, runs, noise: how activations become RDMs, as in `compute_rdm`.
+    models, method, controls: as in `rsa`.
+
+    `p` and the intervals are as in `rsa`. `p_corrected` bounds the chance of any false positive in the
+    whole table: by the largest standardised statistic of each permutation for one subject, and by Holm's
+    method for a group. Layers or steps with no RDM to test, such as a blank first state, are left out with
+    a warning.
+    """
+    options = Options(method, n_permutations, n_bootstraps, seed)
+    check_option(metric, "metric", METRICS)
+    model_rdms = as_rdms(models, "models", "model")
+    control_rdms = {} if controls is None else as_rdms(controls, "controls", "control")
+    subjects = list(data) if isinstance(data, list | tuple) else [data]
+    if not subjects:
+        raise InputError("data is empty. Pass the activations of at least one subject.")
+    axis = "layer" if isinstance(subjects[0], Mapping) else "step"
+    series = [dict(_rdms(subject, labels, runs, metric, noise)) for subject in subjects]
+    if any(list(one) != list(series[0]) for one in series):
+        raise InputError(
+            f"data has subjects with different {axis}s. Give all the same ones, in the same order."
+        )
+    if blank := [key for key in series[0] if any(one[key] is None for one in series)]:
+        warn(f"Left out {axis}(s) {preview(blank)}, where all observations have the same activations.")
+    keys = [key for key in series[0] if key not in blank]
+    if not keys:
+        raise InputError(f"data has no {axis} whose activations differ between observations.")
+
+    evaluations, estimates, ceilings = [], [], []
+    for key in keys:
+        name = f"data[{key!r}]"
+        rdms = as_rdms(series[0][key] if len(series) == 1 else [one[key] for one in series], name)
+        study = align(rdms, model_rdms, control_rdms, arguments=(name, "models"))
+        if estimates and len(study.subjects) != estimates[0].shape[1]:
+            raise InputError(
+                f"{name} has {len(rdms)} subject(s), unlike data[{keys[0]!r}]. Give all the same."
+            )
+        has_ceiling = study.is_group and not control_rdms
+        evaluation = evaluate(study, options, bootstrap=not study.is_group, ceilings=has_ceiling)
+        evaluations.append(evaluation)
+        estimates.append(pd.DataFrame(evaluation.observed.estimates.T, study.names, study.subjects))
+        ceilings.append(evaluation.observed.ceilings.mean(axis=0) if has_ceiling else [np.nan, np.nan])
+    index = pd.Index(keys, name=axis, tupleize_cols=False)
+    table = pd.concat([evaluation.table for evaluation in evaluations], keys=index)
+    corrected = holm(table["p"].to_numpy()) if study.is_group else _max_statistic_p(evaluations)
+    table.insert(table.columns.get_loc("n") + 1, "p_corrected", np.maximum(corrected, table["p"]))
+    return RSASeriesResult(
+        table=table,
+        settings=options.settings | {"metric": metric, "controls": list(control_rdms)},
+        subject_estimates=pd.concat(estimates, keys=index),
+        noise_ceiling=pd.DataFrame(ceilings, index, ["lower", "upper"]),
+    )
+
+
+def _rdms(subject: Any, labels: Any, runs: Any, metric: str, noise: Any) -> Iterator[tuple[Any, Any]]:
+    """Each layer's or step's key, with its RDM or RDMs, or None if the activations are blank."""
+    for key, values, source in _slices(subject):
+        if _is_ready(values):
+            yield key, values
+            continue
+        rows = to_numpy(values, f"data[{key!r}]")
+        if rows.ndim == 0 or rows.size == 0:
+            raise InputTypeError(f"data[{key!r}] must hold activations or RDMs; got {values!r}.")
+        if len(rows) > 1 and (rows == rows[0]).all():
+            yield key, None
+            continue
+        conditions = index_labels(source) if labels is None else resolve_coordinate(labels, "labels", source)
+        try:
+            run_labels = resolve_coordinate(runs, "runs", source)
+            rdm = compute_rdm(
+                rows.reshape(len(rows), -1), conditions, metric=metric, runs=run_labels, noise=noise
+            )
+        except (InputError, InputTypeError) as error:
+            raise type(error)(f"In data[{key!r}]: {error}") from None
+        yield key, rdm
+
+
+def _is_ready(values: Any) -> bool:
+    if isinstance(values, Mapping):
+        values = list(values.values())
+    first = values[0] if isinstance(values, list | tuple) and values else values
+    return isinstance(first, RDM) or is_rsatoolbox(first)
+
+
+def _slices(subject: Any) -> Iterator[tuple[Any, Any, Any]]:
+    """Key, values, and the object that carries the values' coordinates."""
+    if isinstance(subject, Mapping):
+        yield from ((key, values, values) for key, values in subject.items())
+        return
+    array = to_numpy(subject, "data")
+    if array.ndim < 3:
+        found = f"shape {array.shape}" if array.ndim else type(subject).__name__
+        raise InputError(
+            f"data must be observations x steps x units, or a dict of layers; got {found}. For a list of "
+            f"RDMs over time, pass dict(enumerate(rdms))."
+        )
+    steps = subject[subject.dims[1]].values.tolist() if hasattr(subject, "coords") else range(array.shape[1])
+    yield from ((step, array[:, i], subject) for i, step in enumerate(steps))
+
+
+def _max_statistic_p(evaluations: list[Evaluation]) -> np.ndarray:
+    """Every evaluation used the same orders, so the dependence between neighbouring steps is kept."""
+    values = usable(np.hstack([np.vstack([one.observed.estimates, one.null[:, 0]]) for one in evaluations]))
+    scores = (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-12)
+    return permutation_p(scores[0], scores[1:].max(axis=1, keepdims=True))

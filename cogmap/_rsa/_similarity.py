@@ -1,0 +1,182 @@
+"""Similarities between RDM vectors, for many resamples of the conditions at once.
+
+A resample changes only how often each pair counts, so every function takes pair weights and returns
+arrays whose first axis is the draws. The observed value is the one draw in which all weights are 1.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from cogmap._rsa._kendall import kendall_tau
+from cogmap._rsa._ties import centred_ranks, tie_codes
+
+COLLINEAR = 1e-10  # a share of variance below this is round-off
+
+
+class Method(NamedTuple):
+    ranked: bool = False
+    centred: bool = True
+    whitened: bool = False
+    kendall: bool = False
+    corrects_ties: bool = True
+
+
+METHODS = {
+    "pearson": Method(),
+    "spearman": Method(ranked=True),
+    "rho_a": Method(ranked=True, corrects_ties=False),
+    "tau_a": Method(ranked=True, kendall=True, corrects_ties=False),
+    "tau_b": Method(ranked=True, kendall=True),
+    "cosine": Method(centred=False),
+    "whitened_cosine": Method(centred=False, whitened=True),
+    "whitened_pearson": Method(whitened=True),
+}
+
+
+@lru_cache(maxsize=2)
+def pair_indices(n_conditions: int) -> tuple[np.ndarray, ...]:
+    return np.triu_indices(n_conditions, 1)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Pairs `first[i]`, `second[i]` of conditions that were drawn `counts` (draws x conditions) times."""
+
+    first: np.ndarray
+    second: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def observed(cls, n_conditions: int, used: np.ndarray) -> "Sample":
+        first, second = pair_indices(n_conditions)
+        return cls(first[used], second[used], np.ones((1, n_conditions)))
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Draws x pairs. A condition paired with its own copy is left out."""
+        return self.counts.take(self.first, axis=1) * self.counts.take(self.second, axis=1)
+
+    @cached_property
+    def size(self) -> np.ndarray:
+        return self.weights.sum(axis=1)[:, None, None]
+
+    def weigh(self, vectors: np.ndarray, *, whitened: bool) -> np.ndarray:
+        """Draws x RDMs x pairs, such that `a @ weigh(b)` is the inner product of a and b.
+
+        Whitening undoes the covariance 2I + BB' of pairs that share a condition, where B marks each pair's
+        two conditions. By Woodbury's identity that takes only a conditions x conditions system.
+        """
+        weighted = vectors * self.weights[:, None]
+        if not whitened:
+            return weighted
+        sums = (weighted.reshape(-1, weighted.shape[-1]) @ self._incidence).reshape(*weighted.shape[:2], -1)
+        effects = sums @ self._inverse
+        return weighted - self.weights[:, None] * (effects[..., self.first] + effects[..., self.second])
+
+    @cached_property
+    def _incidence(self) -> sparse.csr_array:
+        ends = np.column_stack([self.first, self.second]).ravel()
+        shape = (len(self.first), self.counts.shape[1])
+        return sparse.csr_array((np.ones(ends.size), ends, np.arange(0, ends.size + 1, 2)), shape=shape)
+
+    @cached_property
+    def _inverse(self) -> np.ndarray:
+        n_draws, n = self.counts.shape
+        system = np.zeros((n_draws, n, n))
+        system[:, self.first, self.second] = system[:, self.second, self.first] = self.weights
+        system[:, range(n), range(n)] = system.sum(axis=2) + 2 * np.maximum(self.counts, 1)
+        return np.linalg.inv(system)
+
+
+def encode(vectors: np.ndarray, method: Method) -> np.ndarray:
+    """The part of the work that no resample changes: sorting, for the rank methods."""
+    return tie_codes(vectors) if method.ranked and len(vectors) else vectors
+
+
+def features(encoded: np.ndarray, sample: Sample, method: Method) -> np.ndarray:
+    """Draws x RDMs x pairs: ranks or values, centred if the method asks for it."""
+    shape = (len(sample.counts), *encoded.shape[-2:])
+    if method.ranked and encoded.size:
+        return centred_ranks(encoded, sample.weights)
+    if not method.centred:
+        return np.broadcast_to(encoded, shape)
+    means = encoded @ sample.weights[:, :, None] / sample.size
+    centred = encoded - means
+    # Round-off must not give a constant RDM a direction.
+    centred[np.abs(centred) <= 1e-14 * np.abs(means)] = 0
+    return centred
+
+
+def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.einsum("...i,...i->...", a, b)
+
+
+def similarity(a: np.ndarray, b: np.ndarray, sample: Sample, method: Method) -> np.ndarray:
+    """Draws x rows of a x rows of b, from their features. NaN where it is undefined."""
+    if method.kendall:
+        return _kendall(a[:, :, None], b[:, None], sample, method)
+    weighed = sample.weigh(a, whitened=method.whitened)
+    products = weighed @ b.swapaxes(1, 2)
+    if not method.corrects_ties:
+        return 12 * products / (sample.size**3 - sample.size)
+    norms = dot(b, sample.weigh(b, whitened=method.whitened))
+    return np.clip(products / np.sqrt(dot(a, weighed))[:, :, None] / np.sqrt(norms)[:, None], -1, 1)
+
+
+def rowwise_similarity(a: np.ndarray, b: np.ndarray, sample: Sample, method: Method) -> np.ndarray:
+    """Draws x rows: each row of a with the same row of b."""
+    if method.kendall:
+        return _kendall(a, b, sample, method)
+    weighed = sample.weigh(b, whitened=method.whitened)
+    if not method.corrects_ties:
+        return 12 * dot(a, weighed) / (sample.size**3 - sample.size)[:, 0]
+    return dot(a, weighed) / np.sqrt(dot(b, weighed) * dot(a, sample.weigh(a, whitened=method.whitened)))
+
+
+def _kendall(a: np.ndarray, b: np.ndarray, sample: Sample, method: Method) -> np.ndarray:
+    taus = np.full(np.broadcast_shapes(a.shape, b.shape)[:-1], np.nan)
+    for draw, weights in enumerate(sample.weights.astype(np.intp)):
+        if weights.sum() > 1:
+            codes = (np.repeat(tie_codes(ranks[draw]), weights, axis=-1) for ranks in (a, b))
+            taus[draw] = kendall_tau(*codes, correct_ties=method.corrects_ties)
+    return taus
+
+
+def remove_controls(vectors: np.ndarray, controls: np.ndarray, sample: Sample, method: Method) -> np.ndarray:
+    """Residuals of features after regression on the controls' features; NaN where nothing is left."""
+    weighed = sample.weigh(controls, whitened=method.whitened).swapaxes(1, 2)
+    scale = np.sqrt(dot(controls, weighed.swapaxes(1, 2)))
+    scale = np.where(scale > 0, scale, 1)
+    controls, weighed = controls / scale[:, :, None], weighed / scale[:, None]
+    inverse = np.linalg.pinv(np.nan_to_num(controls @ weighed), rcond=COLLINEAR, hermitian=True)
+    residuals = vectors - vectors @ weighed @ inverse @ controls
+    weights = sample.weights[:, None]
+    residuals[dot(residuals, residuals * weights) <= COLLINEAR * dot(vectors, vectors * weights)] = np.nan
+    return residuals
+
+
+def partial_similarity(
+    data: np.ndarray, models: np.ndarray, controls: np.ndarray, sample: Sample, method: Method
+) -> np.ndarray:
+    """Draws x subjects x models, with the controls, if there are any, partialled out of both sides."""
+    if controls.shape[1]:
+        data, models = (remove_controls(side, controls, sample, method) for side in (data, models))
+        method = method._replace(corrects_ties=True)
+    return similarity(data, models, sample, method)
+
+
+def noise_ceilings(data: np.ndarray, sample: Sample, method: Method) -> np.ndarray:
+    """Draws x subjects x 2: each subject's similarity to the pool of the others, and to the pool of all."""
+    scaled = data
+    if not method.ranked:
+        scaled = data / np.sqrt(dot(data, sample.weigh(data, whitened=False)))[..., None]
+    total = scaled.sum(axis=1, keepdims=True)
+    others = total - scaled
+    if method.ranked:
+        others, total = (centred_ranks(tie_codes(pool), sample.weights) for pool in (others, total))
+    lower = rowwise_similarity(data, others, sample, method)
+    return np.stack([lower, similarity(total, data, sample, method)[:, 0]], axis=-1)

@@ -1,0 +1,150 @@
+"""Bring the RDMs of a call into one order of conditions, as plain arrays."""
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cogmap._checks import to_numpy
+from cogmap._errors import InputError, InputTypeError, warn
+from cogmap._rsa._rdm import RDM, is_rsatoolbox, preview
+
+FEWEST_PAIRS = 3
+
+
+@dataclass(frozen=True)
+class Study:
+    """Rows are RDM vectors over all pairs, with NaN where one is missing."""
+
+    data: np.ndarray
+    models: np.ndarray
+    controls: np.ndarray
+    n_conditions: int
+    subjects: pd.Index
+    names: pd.Index
+    descriptions: tuple[str, ...]  # how an error names each row of data, models and controls
+
+    @cached_property
+    def shared(self) -> np.ndarray:
+        """The pairs that every RDM has."""
+        return ~np.isnan(np.vstack([self.data, self.models, self.controls])).any(axis=0)
+
+    @property
+    def is_group(self) -> bool:
+        return len(self.data) > 1
+
+
+def as_rdm(value: Any, name: str) -> RDM:
+    if isinstance(value, RDM):
+        return value
+    try:
+        return RDM.from_rsatoolbox(value) if is_rsatoolbox(value) else RDM(value)
+    except (InputError, InputTypeError) as error:
+        raise type(error)(f"{name} is not an RDM: {error}") from None
+
+
+def as_rdms(values: Any, name: str, default: str | None = None) -> dict[Any, RDM]:
+    """One RDM (under the key `default`, or 0), or a dict, sequence or stack of them, as a dict."""
+    if isinstance(values, Mapping):
+        items = dict(values)
+    elif _holds_several(values):
+        items = {index: values[index] for index in range(len(values))}
+    else:
+        return {default or 0: as_rdm(values, name)}
+    if not items:
+        raise InputError(f"{name} is empty. Pass at least one RDM.")
+    return {key: as_rdm(value, f"{name}[{key!r}]") for key, value in items.items()}
+
+
+def _holds_several(values: Any) -> bool:
+    if is_rsatoolbox(values):
+        return True
+    if not isinstance(values, list | tuple):
+        return getattr(values, "ndim", 0) == 3
+    if not values or any(isinstance(value, RDM) or is_rsatoolbox(value) for value in values):
+        return True
+    first = to_numpy(values[0], "data")
+    # A nested list that is square and starts with a zero is one matrix.
+    return first.ndim > 1 or (first.ndim == 1 and (len(first) != len(values) or first[0] != 0))
+
+
+def align(
+    data: dict[Any, RDM],
+    models: dict[Any, RDM],
+    controls: dict[Any, RDM] | None = None,
+    *,
+    arguments: tuple[str, str] = ("data", "models"),
+) -> Study:
+    """`arguments` are the caller's names for the data and the models."""
+    groups = {arguments[0]: data, arguments[1]: models, "controls": controls or {}}
+    described = [
+        (name if list(group) == [0] else f"{name}[{key!r}]", rdm)
+        for name, group in groups.items()
+        for key, rdm in group.items()
+    ]
+    vectors = aligned_vectors(described, n_leading=len(data))[0]
+    data_rows, model_rows, control_rows = np.split(vectors, np.cumsum([len(data), len(models)]))
+    study = Study(
+        data_rows,
+        model_rows,
+        control_rows,
+        described[0][1].n_conditions,
+        pd.Index(list(data), name="subject", tupleize_cols=False),
+        pd.Index(list(models), name="model", tupleize_cols=False),
+        tuple(name for name, _ in described),
+    )
+    n_shared, n_pairs = int(study.shared.sum()), vectors.shape[1]
+    if n_shared < FEWEST_PAIRS:
+        raise InputError(
+            f"{arguments[0]} and {arguments[1]} share {n_shared} pair(s) that are not NaN, which "
+            f"is too few. Pass RDMs that share at least {FEWEST_PAIRS}."
+        )
+    if n_shared < n_pairs:
+        warn(f"Some dissimilarities are NaN. Using the {n_shared} of {n_pairs} pairs that every RDM has.")
+    return study
+
+
+def aligned_vectors(
+    described: list[tuple[str, RDM]], n_leading: int
+) -> tuple[np.ndarray, tuple[Any, ...] | None]:
+    """RDMs x pairs, and the labels. An RDM without labels follows the order of the first `n_leading`."""
+    labelled = [(name, rdm) for name, rdm in described if rdm.labels is not None]
+    first_name, first = (labelled or described)[0]
+    vectors = []
+    for name, rdm in described:
+        if first.labels is not None and rdm.labels is not None and rdm.labels != first.labels:
+            if odd := set(rdm.labels) ^ set(first.labels):
+                raise InputError(
+                    f"{first_name} and {name} have different labels: {preview(sorted(odd, key=repr))} are in "
+                    f"only one. Relabel them, or keep the common conditions with RDM.select."
+                )
+            rdm = rdm.select(first.labels)
+        if rdm.n_conditions != first.n_conditions:
+            raise InputError(
+                f"{first_name} has {first.n_conditions} conditions, but {name} has {rdm.n_conditions}. "
+                f"Pass RDMs of the same conditions."
+            )
+        vectors.append(rdm.vector)
+    if labelled and len(labelled) < len(described):
+        leading = [rdm for _, rdm in described[:n_leading] if rdm.labels is not None]
+        bare = next(name for name, rdm in described if rdm.labels is None)
+        _check_order_is_clear({rdm.labels or () for rdm in leading or dict(labelled).values()}, bare)
+    return np.array(vectors), first.labels
+
+
+def _check_order_is_clear(orders: set[tuple[Any, ...]], bare: str) -> None:
+    if len(orders) > 1:
+        raise InputError(
+            f"{bare} has no labels, and the labelled RDMs list their conditions in different orders, so its "
+            f"order is unknown. Give it labels."
+        )
+    (labels,) = orders
+    if all(isinstance(label, numbers.Real) for label in labels) and list(labels) != sorted(labels):
+        warn(
+            f"{bare} has no labels, so its conditions are taken to be in the order {preview(labels)}, which "
+            f"is not ascending. Give it labels to be sure."
+        )

@@ -1,0 +1,138 @@
+"""From estimates, permutations and bootstrap draws to intervals and p values."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from cogmap._inference import across_subjects, permutation_p
+from cogmap._rsa._resampling import observed_features
+from cogmap._rsa._similarity import COLLINEAR, Method, dot
+from cogmap._rsa._study import Study
+
+FEWEST_TO_BOOTSTRAP = 5  # conditions; resamples of fewer are too alike to show the error
+_CONFIRMED = 0.001
+
+
+def usable(draws: np.ndarray) -> np.ndarray:
+    """The draws in which every value is defined."""
+    return draws[np.isfinite(draws).all(axis=tuple(range(1, draws.ndim)))]
+
+
+def standard_errors(
+    estimates: np.ndarray, draws: np.ndarray, n_conditions: int
+) -> dict[str, tuple[Any, int]]:
+    """What is resampled -> the standard error of the mean over subjects, and its degrees of freedom.
+
+    `estimates` is subjects x terms, and `draws` its condition bootstraps. The variance that resampling
+    subjects would give has a closed form. Resampling both counts the noise thrice, which "both" corrects
+    as Schütt et al. (2023) do.
+    """
+    n = len(estimates)
+    unknown = np.full(estimates.shape[1], np.inf if len(draws) else np.nan)
+    draws = usable(draws)
+    known = len(draws) > 1 and n_conditions >= FEWEST_TO_BOOTSTRAP
+    inflation = n_conditions / (n_conditions - 1)
+    conditions = inflation * draws.mean(axis=1).var(axis=0, ddof=1) if known else unknown
+    if n == 1:
+        return {"conditions": (np.sqrt(conditions), n_conditions - 1)}
+    subjects = estimates.var(axis=0, ddof=1) / n
+    both = unknown
+    if known:
+        subjects_in_draws = draws.var(axis=1, ddof=1).mean(axis=0) / n
+        both = conditions + subjects - inflation * (subjects_in_draws - subjects)
+        both = np.clip(
+            both, np.maximum(conditions, subjects), conditions + np.maximum(subjects, subjects_in_draws)
+        )
+    return {
+        "subjects": (np.sqrt(subjects), n - 1),
+        "conditions": (np.sqrt(conditions), n_conditions - 1),
+        "both": (np.sqrt(both), min(n, n_conditions) - 1),
+    }
+
+
+def interval(estimate: np.ndarray, se: np.ndarray, dof: int, limit: float = np.inf) -> dict[str, np.ndarray]:
+    half_width = special.stdtrit(dof, 0.975) * se
+    return {
+        "estimate": estimate,
+        "ci_low": np.maximum(estimate - half_width, -limit),
+        "ci_high": np.minimum(estimate + half_width, limit),
+    }
+
+
+def t_test(excess: np.ndarray, se: np.ndarray, dof: int) -> np.ndarray:
+    """One-sided p of `excess` above zero."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        t = np.where((np.abs(excess) < 1e-12) & ~np.isnan(se), 0.0, excess / se)
+    return special.stdtr(dof, -t)
+
+
+def mean_interval(
+    estimates: np.ndarray, draws: np.ndarray, n_conditions: int, limit: float
+) -> dict[str, Any]:
+    """The mean over subjects with its interval: across subjects, or across conditions for one subject."""
+    if len(estimates) > 1:
+        return interval(
+            estimates.mean(axis=0), *standard_errors(estimates, draws[:0], n_conditions)["subjects"]
+        )
+    return interval(estimates[0], *standard_errors(estimates, draws, n_conditions)["conditions"], limit)
+
+
+def shares_map(study: Study, method: Method, explained_by: Sequence[Sequence[int]]) -> np.ndarray:
+    """For each set of models, whether the subjects still agree once it and the controls are taken out."""
+    if not study.is_group:
+        return np.zeros(len(explained_by), dtype=bool)
+    data, models, controls, _ = observed_features(study, Method(ranked=method.ranked))
+    vectors = np.concatenate([data, models, controls], axis=1)[0]
+    vectors /= np.sqrt(np.maximum(dot(vectors, vectors), np.finfo(float).tiny))[:, None]
+    gram, n = vectors @ vectors.T, len(study.data)
+    control_rows = range(n + len(study.models), len(vectors))
+    shared = []
+    for chosen in explained_by:
+        rows = [*(n + model for model in chosen), *control_rows]
+        inverse = np.linalg.pinv(gram[np.ix_(rows, rows)], rcond=COLLINEAR, hermitian=True)
+        agreement = (gram[:n, :n] - gram[:n, rows] @ inverse @ gram[rows, :n])[np.triu_indices(n, 1)]
+        # A sign-flip z test. It cannot reject with two or three subjects, for whom unanimity must do.
+        shared.append(agreement.sum() > 1.645 * np.linalg.norm(agreement) or agreement.min() > 0)
+    return np.array(shared, dtype=bool)
+
+
+def guard_shared_map(p_subjects: np.ndarray, p_conditions: np.ndarray, shared: np.ndarray) -> np.ndarray:
+    """Subjects who share a map also share its chance resemblance to a model, and a t test across them takes
+    that for an effect. There p may not fall below that of a test over conditions, unless both are tiny."""
+    return np.where(shared & (p_conditions > _CONFIRMED), np.fmax(p_subjects, p_conditions), p_subjects)
+
+
+def effect_table(
+    study: Study,
+    estimates: np.ndarray,
+    *,
+    null_means: np.ndarray,
+    tested: np.ndarray,
+    null: np.ndarray,
+    draws: np.ndarray,
+    shared: np.ndarray,
+    limit: float,
+) -> pd.DataFrame:
+    """A row per model. `estimates`, `null_means` and the statistic `tested` are subjects x models; `null`
+    holds the permutations of `tested`, and `draws` the bootstraps of `estimates`."""
+    p_fixed = permutation_p(tested.mean(axis=0), usable(null).mean(axis=1))
+    columns = mean_interval(estimates, draws, study.n_conditions, limit)
+    if study.is_group:
+        test = across_subjects(estimates, null_means)
+        columns |= {"p": guard_shared_map(test.p, p_fixed, shared), "n": len(estimates), "t": test.t}
+        columns |= {"p_subjects": test.p, "p_fixed": p_fixed, "shared_map": shared}
+    else:
+        columns |= {"p": p_fixed, "n": study.n_conditions}
+    columns |= {"null_mean": null_means.mean(axis=0), "n_pairs": int(study.shared.sum())}
+    return pd.DataFrame(columns, index=study.names)
+
+
+def holm(p: np.ndarray) -> np.ndarray:
+    """p values corrected for the family-wise error, whatever the dependence between the tests."""
+    order = np.argsort(p)
+    corrected = np.empty(len(p))
+    corrected[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1)
+    return corrected

@@ -1,0 +1,166 @@
+"""Figures of RDMs, RSA, distance codes and MDS."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import MaxNLocator
+
+from cogmap._checks import as_labels, factorize, to_numpy
+from cogmap._errors import InputError
+from cogmap.plot._theme import NULL_COLOR, PALETTE, draw_reference, literal, themed_axes
+
+if TYPE_CHECKING:
+    from cogmap._rsa import RDM, MDSResult
+
+_MOST_LABELS = 30
+
+
+def plot_rdm(rdm: "RDM", ax: Axes | None) -> Axes:
+    with themed_axes(ax) as ax:
+        matrix = rdm.matrix
+        np.fill_diagonal(matrix, np.nan)  # its zeros would take up the colour scale
+        image = ax.imshow(matrix, cmap="viridis", interpolation="nearest")
+        ax.figure.colorbar(image, ax=ax, label="Dissimilarity")
+        if rdm.labels is not None and len(matrix) <= _MOST_LABELS:
+            names = [literal(label) for label in rdm.labels]
+            ax.set_xticks(range(len(names)), names, rotation=90)
+            ax.set_yticks(range(len(names)), names)
+        else:
+            ax.set(xlabel="Condition", ylabel="Condition")
+            for axis in (ax.xaxis, ax.yaxis):
+                axis.set_major_locator(MaxNLocator(6, integer=True))
+        return ax
+
+
+def plot_models(
+    table: pd.DataFrame,
+    subjects: pd.DataFrame,
+    label: str,
+    ceiling: tuple[float, float] | None,
+    ax: Axes | None,
+) -> Axes:
+    with themed_axes(ax) as ax:
+        x = np.arange(len(table))
+        colors = [_color(i) for i in x]
+        if len(subjects) > 1:
+            spread = np.linspace(-0.18, 0.18, len(subjects))
+            for i in x:
+                ax.plot(i + spread, subjects.iloc[:, i], ".", color=colors[i], alpha=0.4, markeredgewidth=0)
+        ax.vlines(x, table["ci_low"], table["ci_high"], colors=colors, linewidth=2, zorder=3)
+        ax.scatter(x, table["estimate"], c=colors, s=36, edgecolors="white", zorder=4)
+        if table["null_mean"].any():
+            ax.hlines(table["null_mean"], x - 0.4, x + 0.4, NULL_COLOR, "--", linewidth=1, label="Null mean")
+        else:
+            draw_reference(ax, 0)
+        if ceiling is not None and not np.isnan(ceiling[0]):
+            ax.axhspan(*ceiling, color=NULL_COLOR, alpha=0.25, linewidth=0, zorder=0, label="Noise ceiling")
+        _name_ticks(ax, table.index)
+        ax.set(xlim=(-0.6, len(x) - 0.4), ylabel=f"{label}, 95% CI")
+        if ax.get_legend_handles_labels()[0]:
+            ax.legend()
+        return ax
+
+
+def plot_series(table: pd.DataFrame, ceiling: pd.DataFrame, label: str, ax: Axes | None) -> Axes:
+    with themed_axes(ax) as ax:
+        steps = ceiling.index
+        numeric = pd.api.types.is_numeric_dtype(steps)
+        x = steps.to_numpy() if numeric else np.arange(len(steps))
+        n_models = len(table) // len(steps)
+        for i in range(n_models):
+            rows, color = table.iloc[i::n_models], _color(i)
+            ax.fill_between(x, rows["ci_low"], rows["ci_high"], color=color, alpha=0.2, linewidth=0)
+            ax.plot(x, rows["estimate"], color=color, label=literal(rows.index[0][1]))
+            faces = np.where(rows["p_corrected"] < 0.05, color, "white")
+            ax.scatter(x, rows["estimate"], s=16, c=faces.tolist(), edgecolors=color, zorder=3)
+            if rows["null_mean"].any():
+                ax.plot(x, rows["null_mean"], "--", color=color, linewidth=1)
+        if not table["null_mean"].any():
+            draw_reference(ax, 0)
+        if ceiling["lower"].notna().any():
+            ax.fill_between(
+                x, *ceiling.T.to_numpy(), color=NULL_COLOR, alpha=0.25, lw=0, label="Noise ceiling"
+            )
+        if not numeric:
+            _name_ticks(ax, steps)
+        elif pd.api.types.is_integer_dtype(steps):
+            ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.set(
+            xlabel=f"{str(steps.name).capitalize()} (filled: corrected p < 0.05)", ylabel=f"{label}, 95% CI"
+        )
+        ax.legend()
+        return ax
+
+
+def plot_distance_curves(curve: pd.DataFrame, table: pd.DataFrame, ax: Axes | None) -> Axes:
+    with themed_axes(ax) as ax:
+        for i, (name, rows) in enumerate(curve.groupby(level=0, sort=False)):
+            x, color = rows.index.get_level_values("distance"), _color(i)
+            ax.vlines(x, rows["ci_low"], rows["ci_high"], color=color, linewidth=1)
+            ax.plot(
+                x,
+                rows["estimate"],
+                "o-",
+                color=color,
+                label=f"{literal(name)} ({table['estimate'].iloc[i]:.2f})",
+            )
+        level = np.average(curve["estimate"], weights=curve["n_pairs"])
+        draw_reference(ax, float(level), "No distance code")
+        ax.set(xlabel="Distance", ylabel="Dissimilarity, 95% CI")
+        ax.legend()
+        return ax
+
+
+def plot_mds(result: "MDSResult", ax: Axes | None, color: Any, edges: Any, annotate: bool | None) -> Axes:
+    points = np.pad(result.coordinates, ((0, 0), (0, 1)))[:, :2]
+    labels = result.table.index
+    values = None if color is None else as_labels(color, "color", len(points))
+    segments = None if edges is None else points[_edge_list(edges, len(points))]
+    with themed_axes(ax) as ax:
+        if segments is not None:
+            ax.add_collection(LineCollection(list(segments), colors=NULL_COLOR, linewidths=0.8, zorder=1))
+        if values is None:
+            ax.scatter(*points.T, color=PALETTE[0], zorder=2)
+        elif values.dtype.kind in "iuf":
+            ax.scatter(*points.T, c=values, cmap="viridis", zorder=2)
+        else:
+            codes, categories = factorize(values)
+            for i, category in enumerate(categories):
+                ax.scatter(*points[codes == i].T, color=_color(i), label=literal(category), zorder=2)
+            ax.legend()
+        if annotate is None:
+            annotate = len(labels) <= _MOST_LABELS and not isinstance(labels, pd.RangeIndex)
+        if annotate:
+            for label, point in zip(labels, points, strict=True):
+                ax.annotate(literal(label), point, xytext=(4, 4), textcoords="offset points", fontsize=7)
+        ax.set_aspect("equal", adjustable="datalim")
+        ax.margins(0.1)
+        ax.set(xlabel="MDS 1", ylabel="MDS 2", xticks=[], yticks=[])
+        return ax
+
+
+def _edge_list(edges: Any, n: int) -> np.ndarray:
+    pairs = to_numpy(edges, "edges")
+    if pairs.shape == (n, n):
+        return np.argwhere(np.triu((pairs != 0) | (pairs.T != 0), 1))
+    if pairs.shape[1:] != (2,) or pairs.dtype.kind not in "iu" or not np.isin(pairs, range(n)).all():
+        raise InputError(
+            f"edges (shape {pairs.shape}) must be pairs of row numbers below {n}, or a {n} x {n} matrix."
+        )
+    return pairs
+
+
+def _color(index: int) -> str:
+    return PALETTE[index % len(PALETTE)]
+
+
+def _name_ticks(ax: Axes, names: pd.Index) -> None:
+    texts = [literal(name) for name in names]
+    every = -(-len(texts) // _MOST_LABELS)
+    slanted: dict[str, Any] = (
+        {"rotation": 40, "ha": "right"} if len(texts) * max(map(len, texts)) > 40 else {}
+    )
+    ax.set_xticks(range(0, len(texts), every), texts[::every], **slanted)
