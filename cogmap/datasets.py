@@ -87,8 +87,8 @@ _SOURCES = {
 }
 _CIFAR_ARCHIVE = "cifar-100-binary.tar.gz"
 _GARVERT_FILES = {"roi3": "ROI3.mat", "roi5": "ROI5.mat", "lofc": "lOFC.mat"}
-# Links whose shortest paths give the study's distances between the 7 objects shown in the scanner.
-_GARVERT_LINKS = ((0, 1), (0, 2), (1, 2), (2, 3), (2, 4), (3, 5), (4, 6))
+# The upper triangle for the 7 objects shown in the scanner. Paths may pass through the graph's other objects.
+_GARVERT_LINK_DISTANCES = (1, 1, 2, 2, 3, 3, 1, 2, 2, 3, 3, 1, 1, 2, 2, 2, 1, 2, 2, 1, 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,16 +197,12 @@ def fetch_garvert2017(region: str = "roi3") -> Garvert2017:
     `region` is "roi3" (entorhinal, around an independent coordinate), "roi5" (entorhinal, anatomical) or
     "lofc" (orbitofrontal).
     """
-    from scipy.sparse.csgraph import shortest_path
-
     check_option(region, "region", _GARVERT_FILES)
     adaptation = cogmap.load(_fetch("garvert2017", _GARVERT_FILES[region]), variable=region)
     means = adaptation.mean(axis=1)
     rows, columns = np.triu_indices(7, k=1)
     rdms = [cogmap.RDM(pairs) for pairs in (means[:, rows, columns] + means[:, columns, rows]) / 2]
-    links = np.zeros((7, 7))
-    links[tuple(np.transpose(_GARVERT_LINKS))] = 1
-    return Garvert2017(region, adaptation, rdms, cogmap.RDM(shortest_path(links, directed=False)))
+    return Garvert2017(region, adaptation, rdms, cogmap.RDM(_GARVERT_LINK_DISTANCES))
 
 
 def fetch_kriegeskorte92() -> Kriegeskorte92:
