@@ -1,0 +1,74 @@
+"""Angles, symmetries, phases and direction bins. Inside the package, angles are radians."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from cogmap._checks import as_count, as_floats, check_option
+from cogmap._errors import InputError, InputTypeError, warn
+
+_TURNS = {"deg": 360.0, "rad": 2 * np.pi}
+
+
+def full_turn(unit: str) -> float:
+    check_option(unit, "unit", _TURNS)
+    return _TURNS[unit]
+
+
+def as_radians(angles: Any, unit: str) -> np.ndarray:
+    """Checked 1-D angles in radians, with a warning if they look like the other unit."""
+    turn = full_turn(unit)
+    values = as_floats(angles, "angles", ndim=1)
+    radians = values * (2 * np.pi / turn)
+    largest = np.abs(values).max()
+    if unit == "deg" and look_like_radians(radians):
+        warn(f'angles reach only {largest:.3g}, so they look like radians. If they are, pass unit="rad".')
+    if unit == "rad" and largest > 4 * np.pi:
+        warn(f'angles reach {largest:.3g}, so they look like degrees. If they are, pass unit="deg".')
+    return radians
+
+
+def look_like_radians(converted: np.ndarray) -> bool:
+    """Whether angles that were converted from degrees had been radians already."""
+    return bool(np.ptp(converted) > 0 and np.degrees(np.abs(converted).max()) <= 2 * np.pi + 1e-3)
+
+
+def as_symmetries(symmetries: Any) -> tuple[int, ...]:
+    if isinstance(symmetries, numbers.Integral):
+        symmetries = [symmetries]
+    if isinstance(symmetries, str) or not np.iterable(symmetries):
+        raise InputTypeError(f"symmetries must be whole numbers, such as (4, 6, 8); got {symmetries!r}.")
+    checked = tuple(as_count(k, "symmetries", minimum=1) for k in symmetries)
+    if not checked or len(set(checked)) < len(checked):
+        raise InputError(f"symmetries must name at least one symmetry, and each once; got {checked}.")
+    return checked
+
+
+def to_phase(coefficients: np.ndarray, symmetry: int, unit: str) -> np.ndarray:
+    """The direction of the first peak, in `unit`, from complex coefficients cos + i sin. NaN for zero."""
+    cycles = np.round(np.angle(coefficients) / (2 * np.pi), 12) % 1
+    return np.where(coefficients == 0, np.nan, cycles * full_turn(unit) / symmetry)
+
+
+def unit_length(coefficients: np.ndarray) -> np.ndarray:
+    """Complex coefficients scaled to length 1. Zero, which has no phase, stays zero."""
+    length = np.abs(coefficients)
+    return coefficients / np.where(length == 0, 1, length)
+
+
+def bin_centres(symmetry: int, unit: str) -> np.ndarray:
+    """The centres of the 2k bins of direction minus phase. Even bins are aligned with the grid."""
+    return np.arange(2 * symmetry) * full_turn(unit) / (2 * symmetry)
+
+
+def mean_of_present(values: np.ndarray, axis: int) -> np.ndarray:
+    """`nanmean` that gives NaN, and no warning, where all are missing."""
+    present = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return np.where(present, values, 0).sum(axis=axis) / present.sum(axis=axis)
+
+
+def aligned_contrast(bins: np.ndarray) -> np.ndarray:
+    """The mean of the aligned bins minus that of the others. Bins run along axis 0; empty ones are NaN."""
+    return mean_of_present(bins[0::2], 0) - mean_of_present(bins[1::2], 0)

@@ -1,0 +1,259 @@
+"""Simulated populations with a known code, for tests and for positive and negative controls.
+
+A population is observations x units. With `n_subjects`, it is subjects x observations x units, and every
+subject has units of its own. `noise` is the SD of added white noise. For two measurements of the same units,
+call `add_noise` twice, with different seeds, on one noiseless population.
+"""
+
+import zlib
+from typing import Any
+
+import numpy as np
+
+from cogmap._checks import as_count, as_floats, as_labels, check_option, factorize
+from cogmap._errors import InputError
+from cogmap._grid._angles import as_radians, full_turn
+from cogmap._numbers import as_number
+
+__all__ = [
+    "add_noise",
+    "direction_population",
+    "distance_population",
+    "grid_population",
+    "lattice",
+    "noise_population",
+    "pair_directions",
+    "place_population",
+    "random_walk",
+]
+
+# The directions of each pattern's plane waves, and their wavelength as a share of the distance between peaks.
+_WAVES = {
+    "hexagonal": ((30.0, 90.0, 150.0), np.sqrt(3) / 2),
+    "square": ((0.0, 90.0), 1.0),
+    "stripe": ((0.0,), 1.0),
+}
+
+
+def lattice(n_x: int = 4, n_y: int = 4) -> np.ndarray:
+    """The positions of a lattice with spacing 1, items x 2. `y` changes fastest."""
+    shape = as_count(n_x, "n_x", minimum=1), as_count(n_y, "n_y", minimum=1)
+    return np.indices(shape, dtype=np.float64).reshape(2, -1).T
+
+
+def pair_directions(positions: Any, *, unit: str = "deg") -> np.ndarray:
+    """The direction from each item of `positions` (items x 2) to every other, in [0, a full turn)."""
+    points = _as_plane(positions)
+    steps = (points[None] - points[:, None])[~np.eye(len(points), dtype=bool)]
+    return np.arctan2(steps[:, 1], steps[:, 0]) / (2 * np.pi) % 1 * full_turn(unit)
+
+
+def random_walk(
+    n_steps: int, *, size: float = 1.0, speed: float = 0.02, turn: float = 20.0, seed: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """A smooth path in a square box of side `size`, reflected at the walls.
+
+    Each step is `speed` long, and the heading changes by a normal angle of SD `turn` degrees. Returns the
+    positions (steps x 2) and the headings in degrees (steps).
+    """
+    n_steps = as_count(n_steps, "n_steps", minimum=1)
+    size, speed = as_number(size, "size", above=0), as_number(speed, "speed", above=0)
+    rng = _generator(seed, "walk")
+    turns = rng.normal(0, np.radians(as_number(turn, "turn", minimum=0)), n_steps)
+    heading = rng.uniform(0, 2 * np.pi) + turns.cumsum()
+    velocity = speed * np.column_stack([np.cos(heading), np.sin(heading)])
+    # A free walk, folded into the box like a sheet of paper, is a reflected one.
+    unfolded = (rng.uniform(0, size, 2) + velocity.cumsum(axis=0)) % (2 * size)
+    mirrored = unfolded > size
+    velocity = np.where(mirrored, -velocity, velocity)
+    headings = np.degrees(np.arctan2(velocity[:, 1], velocity[:, 0])) % 360
+    return np.where(mirrored, 2 * size - unfolded, unfolded), headings
+
+
+def noise_population(
+    n_observations: int, n_units: int = 20, *, n_subjects: int | None = None, seed: int = 0
+) -> np.ndarray:
+    """Independent standard normal values: a population that codes nothing."""
+    n_observations = as_count(n_observations, "n_observations", minimum=1)
+    subjects, units = _sizes(n_subjects, n_units)
+    values = _generator(seed, "nothing").standard_normal((subjects, n_observations, units))
+    return _finish(values, 0.0, n_subjects, seed)
+
+
+def place_population(
+    positions: Any,
+    n_units: int = 20,
+    *,
+    width: float | None = None,
+    noise: float = 0.0,
+    n_subjects: int | None = None,
+    seed: int = 0,
+) -> np.ndarray:
+    """Gaussian fields of height 1, centred at random in the box that holds `positions` (observations x axes).
+
+    `width` is a field's SD, by default a fifth of the box's longest side.
+    """
+    points = _as_points(positions)
+    width = _span(points) / 5 if width is None else as_number(width, "width", above=0)
+    subjects, units = _sizes(n_subjects, n_units)
+    shape = subjects, 1, units, points.shape[1]
+    centres = _generator(seed, "place").uniform(points.min(axis=0), points.max(axis=0), shape)
+    squared = ((points[:, None] - centres) ** 2).sum(axis=-1)
+    return _finish(np.exp(-squared / (2 * width**2)), noise, n_subjects, seed)
+
+
+def distance_population(
+    positions: Any, n_units: int = 20, *, noise: float = 0.0, n_subjects: int | None = None, seed: int = 0
+) -> np.ndarray:
+    """Patterns whose Euclidean distances are proportional to those of `positions` (observations x axes).
+
+    The map is rotated at random into the space of units, and scaled to a mean square of 1.
+    """
+    points = _as_points(positions)
+    subjects, units = _sizes(n_subjects, n_units)
+    if units < points.shape[1]:
+        raise InputError(f"n_units={units} cannot hold {points.shape[1]} axes. Ask for at least as many.")
+    centred = (points - points.mean(axis=0)) / _span(points)
+    axes, triangle = np.linalg.qr(
+        _generator(seed, "distance").standard_normal((subjects, units, points.shape[1]))
+    )
+    axes *= np.sign(np.einsum("sii->si", triangle))[:, None]  # QR alone favours some rotations
+    values = centred @ axes.transpose(0, 2, 1)
+    return _finish(values / np.sqrt(np.mean(values**2)), noise, n_subjects, seed)
+
+
+def grid_population(
+    positions: Any,
+    n_units: int = 20,
+    *,
+    pattern: str = "hexagonal",
+    spacing: float | None = None,
+    orientation: float | None = None,
+    noise: float = 0.0,
+    n_subjects: int | None = None,
+    seed: int = 0,
+) -> np.ndarray:
+    """One module of periodic units at `positions` (observations x 2): a mean of plane waves, with peaks of 1.
+
+    `pattern` is "hexagonal", "square" or "stripe". `spacing` is the distance between neighbouring peaks, by
+    default half of the longest side of the positions' box. `orientation` is the direction from a peak to
+    its neighbour in degrees, by default random for each subject. Units differ by a random offset.
+    """
+    check_option(pattern, "pattern", _WAVES)
+    points = _as_plane(positions)
+    spacing = _span(points) / 2 if spacing is None else as_number(spacing, "spacing", above=0)
+    subjects, units = _sizes(n_subjects, n_units)
+    rng = _generator(seed, "grid")
+    turned = rng.uniform(0, 360, (subjects, 1, 1))
+    if orientation is not None:
+        turned[:] = as_number(orientation, "orientation")
+    directions, wavelength = _WAVES[pattern]
+    # Random phases for two waves fix the offset. A hexagon's middle wave is the sum of the outer two.
+    first, last = rng.uniform(0, 2 * np.pi, (2, subjects, 1, units))
+    phases = (first, first + last, last) if pattern == "hexagonal" else (first, last)
+    values = np.zeros((subjects, len(points), units))
+    for direction, phase in zip(directions, phases, strict=False):
+        angle = np.radians(direction + turned)
+        along = points[:, :1] * np.cos(angle) + points[:, 1:] * np.sin(angle)
+        values += np.cos(2 * np.pi * along / (wavelength * spacing) - phase)
+    return _finish(values / len(directions), noise, n_subjects, seed)
+
+
+def direction_population(
+    angles: Any,
+    n_units: int = 20,
+    *,
+    symmetry: int = 6,
+    amplitude: float = 1.0,
+    phase: float | None = None,
+    coherent: bool = True,
+    unit: str = "deg",
+    noise: float = 0.0,
+    n_subjects: int | None = None,
+    seed: int = 0,
+) -> np.ndarray:
+    """Units that follow `amplitude * cos(symmetry * (angle - phase))`.
+
+    `phase` is in `unit`, and by default random for each subject. With `coherent=False` it is random for each
+    unit: `symmetry=1` then gives head-direction cells.
+    """
+    radians = as_radians(angles, unit)
+    symmetry = as_count(symmetry, "symmetry", minimum=1)
+    subjects, units = _sizes(n_subjects, n_units)
+    phases = _generator(seed, f"direction {symmetry}").uniform(0, 2 * np.pi, (subjects, 1, units))
+    if phase is not None and not coherent:
+        raise InputError(f"phase={phase!r} gives all units one phase, but coherent=False. Drop one of them.")
+    if phase is not None:
+        phases[:] = as_number(phase, "phase") * 2 * np.pi / full_turn(unit)
+    elif coherent:
+        phases[:] = phases[..., :1]
+    values = as_number(amplitude, "amplitude") * np.cos(symmetry * (radians[:, None] - phases))
+    return _finish(values, noise, n_subjects, seed)
+
+
+def add_noise(
+    X: Any,
+    sd: float = 1.0,
+    *,
+    autocorrelation: float = 0.0,
+    runs: Any = None,
+    run_offset: float = 0.0,
+    seed: int = 0,
+) -> np.ndarray:
+    """A copy of `X` ([subjects x] observations x units) with normal noise of SD `sd`.
+
+    `autocorrelation` is the correlation of neighbouring observations within a run (a stationary AR(1)
+    process). `run_offset` is the SD of a constant added to each unit in each of `runs`.
+    """
+    values = as_floats(X, "X", ndim=(2, 3))
+    sd, run_offset = as_number(sd, "sd", minimum=0), as_number(run_offset, "run_offset", minimum=0)
+    rho = as_number(autocorrelation, "autocorrelation", above=-1, below=1)
+    n_observations = values.shape[-2]
+    labels = np.zeros(n_observations) if runs is None else as_labels(runs, "runs", n_observations, X)
+    run_codes, names = factorize(labels)
+    rng = _generator(seed, "noise")
+    noise = rng.standard_normal(values.shape)
+    if rho:
+        from scipy.signal import lfilter
+
+        for run in range(len(names)):
+            shocks = noise[..., run_codes == run, :]
+            shocks[..., 1:, :] *= np.sqrt(1 - rho**2)
+            noise[..., run_codes == run, :] = lfilter([1.0], [1.0, -rho], shocks, axis=-2)
+    offsets = rng.standard_normal((*values.shape[:-2], len(names), values.shape[-1]))
+    return values + sd * noise + run_offset * offsets[..., run_codes, :]
+
+
+def _generator(seed: int, purpose: str) -> np.random.Generator:
+    """A stream for each purpose, so that a signal and its noise are independent even with the same seed."""
+    return np.random.default_rng([as_count(seed, "seed"), zlib.crc32(purpose.encode())])
+
+
+def _sizes(n_subjects: int | None, n_units: int) -> tuple[int, int]:
+    subjects = 1 if n_subjects is None else as_count(n_subjects, "n_subjects", minimum=1)
+    return subjects, as_count(n_units, "n_units", minimum=1)
+
+
+def _finish(values: np.ndarray, noise: float, n_subjects: int | None, seed: int) -> np.ndarray:
+    if as_number(noise, "noise", minimum=0):
+        values = values + noise * _generator(seed, "measurement").standard_normal(values.shape)
+    return values[0] if n_subjects is None else values
+
+
+def _as_points(positions: Any) -> np.ndarray:
+    points = as_floats(positions, "positions", ndim=(1, 2))
+    return points.reshape(len(points), -1)
+
+
+def _as_plane(positions: Any) -> np.ndarray:
+    points = _as_points(positions)
+    if points.shape[1] != 2:
+        raise InputError(f"positions must have two columns, x and y; got shape {points.shape}.")
+    return points
+
+
+def _span(points: np.ndarray) -> float:
+    span = float(np.ptp(points, axis=0).max())
+    if span == 0:
+        raise InputError(f"positions are all the same point, {points[0]}. Pass at least two different ones.")
+    return span
