@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -23,6 +24,7 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 _SPACES, _ONE_COLUMN = " ", "\x1f"
 _DELIMITERS = ("\t", ";", ",", "|", _SPACES, _ONE_COLUMN)  # the earlier wins a tie
 _SAMPLED_ROWS = 60
+_SUMMARY = re.compile(r"(grand )?total:?|sum:?|average:?", re.IGNORECASE)
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x1a"))
 
 
@@ -45,6 +47,10 @@ class Cells:
     def rectangular(self) -> list[Row]:
         """The rows at one width, without columns that are empty throughout."""
         (first_line, first), *rest = self.rows
+        if len(rest) > 1 and _gives_units(rest[0].cells) and not all(map(looks_numeric, first)):
+            rest = rest[1:]
+        if len(rest) > 1 and _SUMMARY.fullmatch(label := next(filter(None, rest[-1].cells))):
+            raise InputError(f"{self.where(rest[-1].line)} looks like a summary ({label!r}), not data. Delete it.")
         if self.delimiter and rest and _has_unnamed_row_names(first, rest):
             first = ["", *first]
         width = len(first) if self.delimiter else max(len(row.cells) for row in self.rows)
@@ -106,10 +112,15 @@ def _decode(path: Path) -> str:
         with suppress(UnicodeDecodeError):
             text = raw.decode(encoding)
             if "\0" not in text:
-                return text if text.isascii() else text.translate(_INVISIBLE)
+                return text if text.isascii() else _tidied(text)
     raise InputError(
         f"{path} is truncated, or is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8."
     )
+
+
+def _tidied(text: str) -> str:
+    """Text that looks the same should compare equal."""
+    return unicodedata.normalize("NFC", text.translate(_INVISIBLE))
 
 
 def _text_rows(text: str, delimiter: str, known: Collection[str]) -> Iterator[Row]:
@@ -128,7 +139,7 @@ def _text_rows(text: str, delimiter: str, known: Collection[str]) -> Iterator[Ro
 def _uncommented(lines: Iterator[str], known: Collection[str]) -> Iterator[str]:
     """Blank the comments that open a file. NumPy writes its header as one, so named columns are kept."""
     for line in lines:
-        if re.match(r"#(?![,;\t]|N/A)|sep=.\s*$", line):
+        if re.match(r"#(?![,;\t]|N/A|[A-Z/0]+[!?])|sep=.\s*$", line):
             words = re.split(r"[\s,;|]+", line[1:].strip())
             yield line[1:].lstrip() if 2 * _count_known(words, known) >= len(words) else "\n"
         else:
@@ -199,6 +210,11 @@ def counts_rows(cells: Collection[str]) -> bool:
     return any(all(cell == str(i) for i, cell in enumerate(cells, start)) for start in (0, 1))
 
 
+def _gives_units(cells: list[str]) -> bool:
+    """A row such as `(cm), (deg), -` below the header."""
+    return all(re.fullmatch(r"[-–]?|[(\[][^\d,]*[)\]]", cell) for cell in cells)
+
+
 def _has_unnamed_row_names(header: list[str], body: list[Row]) -> bool:
     """R's write.table leaves the row names' cell out of the header."""
     if any(map(looks_numeric, header)) or any(len(row.cells) != len(header) + 1 for row in body):
@@ -243,4 +259,4 @@ def _read_workbook(path: Path) -> dict[str, list[Row]]:
 def _cell_text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return "" if value is None else str(value).translate(_INVISIBLE).strip()
+    return "" if value is None else _tidied(str(value)).strip()
