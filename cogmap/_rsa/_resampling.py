@@ -1,13 +1,12 @@
 """Permutations and bootstraps of the conditions. Pairs are never resampled: they are not independent."""
 
-import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.distance import squareform
 
+from cogmap._progress import late_progress
 from cogmap._rsa._similarity import (
     Method,
     Sample,
@@ -23,7 +22,6 @@ from cogmap._rsa._study import FEWEST_PAIRS, Study
 Statistic = Callable[[np.ndarray, np.ndarray, np.ndarray, Sample], np.ndarray]
 
 _BATCH_VALUES = 100_000  # keeps a batch in the processor's cache
-_QUIET_SECONDS = 5
 
 
 def observed_features(
@@ -113,14 +111,7 @@ def _with_residual_models(study: Study, method: Method) -> Study:
 def _batches(n_draws: int, values_per_draw: int, description: str) -> Iterator[slice]:
     """Slices of the draws, with a progress bar once the work has proved to be long."""
     size = max(1, _BATCH_VALUES // values_per_draw)
-    began, progress = time.process_time(), None
-    with ExitStack() as stack:
+    with late_progress(description, show=True) as advance:
         for start in range(0, n_draws, size):
             yield slice(start, start + size)
-            if progress is None and time.process_time() - began > _QUIET_SECONDS:
-                from cogmap._command import progress_bar
-
-                progress = stack.enter_context(progress_bar())
-                task = progress.add_task(description, total=n_draws, completed=start)
-            if progress is not None:
-                progress.update(task, completed=min(start + size, n_draws))
+            advance(min(size, n_draws - start) / n_draws)

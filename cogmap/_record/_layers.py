@@ -1,0 +1,134 @@
+"""Find the layers that a caller names, and catch what they return."""
+
+import dataclasses
+import difflib
+import fnmatch
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+from torch import nn
+
+from cogmap._errors import InputError, InputTypeError
+from cogmap._record._inputs import Batch
+
+
+class Request(NamedTuple):
+    layer: str
+    module: nn.Module
+    part: str | None  # one part of a tuple or dict output; None for all
+    by_pattern: bool
+
+
+class Output(NamedTuple):
+    """One variable's tensors in one batch, a tensor per call of the layer."""
+
+    request: Request
+    calls: list[torch.Tensor]
+    required: bool
+    known_axis: int | None  # where a recurrent layer keeps its batch
+    is_final_state: bool
+
+
+def find_layers(model: nn.Module, layers: Any) -> list[Request]:
+    modules = dict(model.named_modules(remove_duplicate=False))
+    inner = {name: module for name, module in modules.items() if name}
+    modules.setdefault("output", model)
+    entries = list(layers) if isinstance(layers, Iterable) and not isinstance(layers, str) else [layers]
+    if not entries:
+        raise InputError(f"layers is empty. {_suggest('', modules)}")
+    requests: dict[tuple[str, str | None], Request] = {}
+    for entry in entries:
+        part, exact = None, False
+        if isinstance(entry, str):
+            name, part = (entry, None) if entry in modules or ":" not in entry else entry.split(":", 1)
+            exact = name in modules
+            names = [name] if exact else [key for key in inner if fnmatch.fnmatchcase(key, name)]
+        elif isinstance(entry, re.Pattern):
+            names = list(filter(entry.fullmatch, inner))
+        elif isinstance(entry, type) and issubclass(entry, nn.Module):
+            names = [key for key, module in inner.items() if isinstance(module, entry)]
+        else:
+            raise InputTypeError(
+                f"layers must hold names, patterns or module classes; got {type(entry).__name__}. "
+                f"{_suggest('', modules)}"
+            )
+        if not names:
+            raise InputError(f"layers has {entry!r}, which matches no layer. {_suggest(str(entry), modules)}")
+        for name in names:
+            if exact or (name, part) not in requests:
+                requests[name, part] = Request(name or "output", modules[name], part, not exact)
+    return list(requests.values())
+
+
+def _suggest(wrong: str, modules: dict[str, nn.Module]) -> str:
+    names = [name for name in modules if name]
+    inside = [name for name in names if wrong and wrong.lower() in name.lower()]
+    if near := list(dict.fromkeys(inside[:4] + difflib.get_close_matches(wrong, names, n=4))):
+        return f"Did you mean {', '.join(map(repr, near))}?"
+    more = f" and {len(names) - 12} more" if len(names) > 12 else ""
+    return f"The model has {', '.join(map(repr, names[:12]))}{more}."
+
+
+def capture(model: nn.Module, requests: list[Request], batch: Batch) -> dict[str, Output]:
+    """Run one batch, and return each variable's outputs."""
+    caught: list[dict[str, Output]] = [{} for _ in requests]
+    with ExitStack() as hooks:
+        for request, outputs in zip(requests, caught, strict=True):
+            hooks.enter_context(request.module.register_forward_hook(partial(_keep, request, outputs)))
+        batch.run(model)
+    return {name: output for outputs in caught for name, output in outputs.items()}
+
+
+def _keep(request: Request, outputs: dict[str, Output], module: nn.Module, _: Any, returned: Any) -> None:
+    parts = dict(_parts(_with_names(module, returned)))
+    if request.part is not None and request.part not in parts:
+        if request.by_pattern:
+            return
+        has = f"Its parts are {', '.join(map(repr, parts))}" if "" not in parts else "It returns one tensor"
+        raise InputError(f"layers asks for part {request.part!r} of {request.layer!r}. {has}.")
+    for position, (part, value) in enumerate(parts.items()):
+        if request.part not in (None, part):
+            continue
+        main = request.part is None and position == 0
+        is_final_state = isinstance(module, nn.RNNBase) and position > 0
+        known_axis = None
+        if isinstance(value, nn.utils.rnn.PackedSequence):
+            value, known_axis = nn.utils.rnn.pad_packed_sequence(value, True, torch.nan)[0], 0
+        elif value.is_nested:
+            value = torch.nested.to_padded_tensor(value, torch.nan)
+        elif isinstance(module, nn.RNNBase) and value.ndim == 3:
+            known_axis = 0 if module.batch_first and not is_final_state else 1
+        required = (main or request.part is not None) and not request.by_pattern
+        output = Output(request, [], required, known_axis, is_final_state)
+        # Copied at once: the next layer may overwrite it in place.
+        copy = value.detach().to_dense().to("cpu", copy=True)
+        outputs.setdefault(request.layer if main else f"{request.layer}:{part}", output).calls.append(copy)
+
+
+def _with_names(module: nn.Module, returned: Any) -> Any:
+    if not isinstance(returned, tuple) or len(returned) != 2:
+        return returned
+    first, second = returned
+    if isinstance(module, nn.LSTM) and isinstance(second, tuple):
+        return {"output": first, "h": second[0], "c": second[1]}
+    if isinstance(module, nn.RNNBase):
+        return {"output": first, "h": second}
+    return {"h": first, "c": second} if isinstance(module, nn.LSTMCell) else returned
+
+
+def _parts(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]]:
+    items: Iterable[tuple[Any, Any]] = ()
+    if torch.is_tensor(value) or isinstance(value, nn.utils.rnn.PackedSequence):
+        yield ":".join(path), value
+    elif isinstance(value, Mapping):
+        items = value.items()
+    elif isinstance(value, tuple | list):
+        items = zip(getattr(value, "_fields", range(len(value))), value, strict=True)
+    elif dataclasses.is_dataclass(value):
+        items = ((field.name, getattr(value, field.name)) for field in dataclasses.fields(value))
+    for key, item in items:
+        yield from _parts(item, (*path, str(key)))
