@@ -1,0 +1,132 @@
+"""Patterns: a labelled array of observations x voxels that remembers where its voxels lie."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import nibabel
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from cogmap._checks import as_floats, as_labels, factorize
+from cogmap._errors import InputError, InputTypeError
+from cogmap.fmri._images import DEFAULT_MEMORY, Sampler, Space, memory_limit, open_images
+
+RESERVED_NAMES = ("observation", "voxel", "voxel_i", "voxel_j", "voxel_k")
+_INDICES = RESERVED_NAMES[2:]
+
+
+def image_patterns(
+    images: Any,
+    mask: Any = None,
+    *,
+    labels: Any = None,
+    runs: Any = None,
+    detrend: bool = False,
+    standardize: bool = False,
+    resample: str = "mask",
+    max_memory: float = DEFAULT_MEMORY,
+) -> xr.DataArray:
+    """The voxels of `images` inside `mask`, as a DataArray of observations x voxels.
+
+    images: a 3-D or 4-D NIfTI image, a path, or a list of either. Each volume is an observation.
+    mask: a binary image, a path, or a boolean array of the images' shape. Without one, every voxel that is
+        finite and not always zero is used. Voxels of a mask that hold NaN are left out, with a warning.
+    labels, runs: one value per volume. They become the coordinates `condition` and `run`.
+    detrend, standardize: remove each voxel's linear trend, and z-score it, within each run.
+    resample: what to do about different grids. "mask" moves the mask to the images' grid (nearest
+        neighbour) and warns; "images" interpolates the images onto the mask's grid (linearly); "never"
+        refuses. Flipped, transposed or cropped axes lose nothing, and are always matched up.
+    max_memory: in GB. Larger work is refused before any image is read.
+    """
+    limit = memory_limit(max_memory)
+    sources = open_images(images, "images")
+    ends = np.cumsum([source.n_volumes for source in sources])
+    given = {"condition": (labels, "labels"), "run": (runs, "runs")}
+    columns = {key: as_labels(v, name, ends[-1]) for key, (v, name) in given.items() if v is not None}
+    if (detrend or standardize) and runs is None and sum(source.n_volumes > 1 for source in sources) > 1:
+        raise InputError(
+            "detrend and standardize work within runs, and images holds several series. Pass runs, with one "
+            "value per volume."
+        )
+    sampler = Sampler(sources, mask, resample)
+    shape = int(ends[-1]), len(sampler.voxels)
+    n_bytes = (32 if detrend or standardize else 17) * shape[0] * shape[1] + sampler.chunk_bytes(sources)
+    limit.check(n_bytes, f"Reading {shape[0]:,} volumes of {shape[1]:,} voxels")
+    values = np.empty(shape)
+    for source, rows in zip(sources, np.split(values, ends[:-1]), strict=True):
+        sampler.read(source, rows)
+    usable = np.isfinite(values).all(axis=0) & (sampler.masked or values.any(axis=0))
+    sampler.report_unusable(usable, "NaN, infinite, empty or outside an image")
+    values = values if usable.all() else values[:, usable]
+    if detrend or standardize:
+        codes, names = factorize(columns.get("run", np.zeros(len(values))))
+        for code, name in enumerate(names):
+            values[codes == code] = _cleaned(values[codes == code], detrend, standardize, name)
+    return labelled_patterns(values, sampler.space, sampler.voxels[usable], columns)
+
+
+def _cleaned(run: np.ndarray, detrend: bool, standardize: bool, name: Any) -> np.ndarray:
+    if len(run) < 2 + detrend:
+        raise InputError(f"Run {name!r} has {len(run)} volume(s), too few to detrend or standardize.")
+    round_off = 1e-12 * np.abs(run).max(axis=0)
+    run -= run.mean(axis=0)
+    if detrend:
+        time = np.arange(len(run)) - (len(run) - 1) / 2
+        run -= np.outer(time, time @ run / (time @ time))
+    spread = run.std(axis=0)
+    run /= np.where(spread > round_off, spread if standardize else 1, np.inf)
+    return run
+
+
+def labelled_patterns(
+    values: np.ndarray, space: Space, voxels: np.ndarray, columns: Mapping[str, Any]
+) -> xr.DataArray:
+    # With an index, xarray lines up the voxels of two arrays by their place, not by their order.
+    coords: dict[str, Any] = {"voxel": np.ravel_multi_index(tuple(voxels.T), space.shape)}
+    coords |= {name: ("voxel", axis) for name, axis in zip(_INDICES, voxels.T, strict=True)}
+    coords |= {name: ("observation", _plain(column)) for name, column in columns.items()}
+    attrs = {"affine": space.affine.tolist(), "image_shape": list(space.shape)}
+    return xr.DataArray(values, coords, ("observation", "voxel"), "patterns", attrs)
+
+
+def _plain(column: Any) -> np.ndarray:
+    values = np.asarray(column)
+    return np.asarray(pd.Series(values).infer_objects()) if values.dtype == object else values
+
+
+def geometry(patterns: Any, name: str) -> tuple[Space, np.ndarray]:
+    """The grid of `patterns`, and the indices of its voxels (voxels x 3)."""
+    if not isinstance(patterns, xr.DataArray):
+        raise InputTypeError(
+            f"{name} must come from image_patterns or glm_patterns, which record where the voxels lie; got "
+            f"a {type(patterns).__name__}."
+        )
+    lost = [key for key in ("affine", "image_shape") if key not in patterns.attrs]
+    lost += [key for key in _INDICES if key not in patterns.coords or patterns[key].dims != ("voxel",)]
+    if lost:
+        raise InputError(
+            f"{name} has lost {', '.join(lost)}, which say where its voxels lie. Use the array from "
+            f"image_patterns or glm_patterns, or put new values in it with patterns.copy(data=values)."
+        )
+    affine = np.reshape(np.asarray(patterns.attrs["affine"], dtype=np.float64), (4, 4))
+    space = Space(tuple(map(int, patterns.attrs["image_shape"])), affine)
+    return space, np.column_stack([patterns[key].values for key in _INDICES]).astype(np.intp)
+
+
+def to_image(values: Any, patterns: Any = None) -> nibabel.Nifti1Image:
+    """Put `values` ([volumes x] voxels) back where the voxels of `patterns` lie. Other voxels are NaN.
+
+    Without `patterns`, `values` must itself be patterns, or a part of them.
+    """
+    space, voxels = geometry(values, "values") if patterns is None else geometry(patterns, "patterns")
+    if isinstance(values, xr.DataArray) and "voxel" in values.dims:
+        values = values.transpose(..., "voxel")
+        if patterns is not None and "voxel" in values.coords:
+            values = values.reindex(voxel=patterns["voxel"].values)
+    array = as_floats(values, "values", ndim=(1, 2), allow_nan=True)
+    if array.shape[-1] != len(voxels):
+        raise InputError(
+            f"values has shape {array.shape}, but there are {len(voxels)} voxels. Pass one each."
+        )
+    return space.image(voxels, array)
