@@ -1,0 +1,77 @@
+"""Each model's colour, and the panels that several comparisons draw."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from cogmap.plot import NULL_COLOR, PALETTE
+from cogmap.plot._theme import literal
+
+_COLORS = {
+    "grid-h500": PALETTE[0],
+    "grid-h50": PALETTE[1],
+    "grid-null": NULL_COLOR,
+    "line": PALETTE[0],
+    "line-noreg": PALETTE[1],
+    "line-lstm": PALETTE[2],
+    "line-ntm": PALETTE[3],
+    "line-dnc": PALETTE[4],
+    "line-transformer": PALETTE[5],
+    "line-fastweights": PALETTE[9],
+    "story-rnn": PALETTE[1],
+    "story-lstm": PALETTE[2],
+    "story-ntm": PALETTE[3],
+    "story-dnc": PALETTE[4],
+    "story-fastweights": PALETTE[9],
+}
+
+
+def model_color(name: str) -> str:
+    return _COLORS.get(name, PALETTE[2])
+
+
+def panels(
+    rows: int, columns: int, *, width: float = 9.0, height: float = 2.9, widths: Sequence[float] | None = None
+) -> tuple[Figure, list[Axes]]:
+    """A figure and its axes in reading order. `height` is that of a row. Call it inside `theme()`."""
+    figure = Figure(figsize=(width, rows * height))
+    return figure, list(figure.subplots(rows, columns, squeeze=False, width_ratios=widths).flat)
+
+
+def draw_seeds(ax: Axes, x: np.ndarray, curves: np.ndarray, name: str, *, marker: str = "") -> None:
+    """A thin line for each seed's curve (seeds x points), and a thick one for their mean."""
+    if len(curves) > 1:
+        ax.plot(x, curves.T, color=model_color(name), linewidth=0.6, alpha=0.45)
+    ax.plot(x, curves.mean(axis=0), color=model_color(name), marker=marker, label=literal(name))
+
+
+def draw_spread(ax: Axes, x: float, groups: Mapping[str, Sequence[np.ndarray]], *, legend: bool = False) -> None:
+    """Around `x`, a glyph for each seed of each model: the mean, middle 50% and middle 90% of its domains."""
+    glyphs = [(name, values) for name, seeds in groups.items() for values in seeds]
+    steps = np.arange(len(glyphs)) + np.array([list(groups).index(name) for name, _ in glyphs])
+    offsets = (steps - steps.mean()) * min(0.8 / len(steps), 0.12) * len(steps) / (steps.max() + 1)
+    for offset, (name, values) in zip(offsets, glyphs, strict=True):
+        low, lower, upper, high = np.percentile(values, [5, 25, 75, 95])
+        color = model_color(name)
+        ax.vlines([x + offset] * 2, [low, lower], [high, upper], color=color, linewidth=[0.7, 2.4], alpha=0.6)
+        ax.plot(x + offset, values.mean(), "o", color=color, markersize=3.5)
+    for name in groups if legend else ():
+        ax.plot([], [], "o", color=model_color(name), label=literal(name))
+
+
+def draw_message(ax: Axes, title: str, text: str) -> None:
+    """Words in the place of a panel whose data does not exist."""
+    ax.set_axis_off()
+    ax.set_title(title)
+    wrapped = "\n\n".join(textwrap.fill(part, 34, break_on_hyphens=False) for part in text.split("\n"))
+    ax.text(0.5, 0.5, wrapped, ha="center", va="center", fontsize=8.5, transform=ax.transAxes)
+
+
+def block_means(rewards: np.ndarray, block: int = 25) -> tuple[np.ndarray, np.ndarray]:
+    """Domains x trials -> each block's last trial, and the mean reward in it over the domains."""
+    starts = np.arange(0, rewards.shape[1], block)
+    ends = np.minimum(starts + block, rewards.shape[1])
+    return ends, np.add.reduceat(rewards.mean(axis=0), starts) / (ends - starts)
