@@ -15,7 +15,6 @@ from cogmap._checks import (
     check_length,
     check_option,
     factorize,
-    resolve_coordinate,
 )
 from cogmap._decoding._decoders import choose_decoder
 from cogmap._decoding._engine import Scores, cross_validate
@@ -23,6 +22,7 @@ from cogmap._decoding._scores import METRICS, Classes, Targets, Vectors
 from cogmap._decoding._splits import Plan, check_cv, plan_folds
 from cogmap._errors import InputError, InputTypeError, warn
 from cogmap._inference import PERMUTATIONS, warn_of_few_shifts
+from cogmap._numbers import as_columns
 from cogmap._progress import late_progress
 from cogmap._subjects import SharedOrders, of_subject, rows_by_subject
 
@@ -72,7 +72,7 @@ class Study:
                 f'metric={metric!r} cannot rank vectors of {n_dimensions} dimension(s). Use "euclidean".'
             )
         if candidates is not None:
-            self.candidates = _as_vectors(candidates, "candidates")
+            self.candidates = as_columns(candidates, "candidates", None)
             if self.candidates.shape[1] != n_dimensions:
                 raise InputError(
                     f"candidates has {self.candidates.shape[1]} column(s), but {self.target_name} has "
@@ -174,11 +174,6 @@ def _steps_to_next_alike(codes: np.ndarray) -> np.ndarray:
     return steps
 
 
-def _as_vectors(values: Any, name: str) -> np.ndarray:
-    array = as_floats(values, name, ndim=(1, 2))
-    return array.reshape(len(array), -1)
-
-
 def _read_set(
     X: Any, y: Any, names: tuple[str, str], vectors: bool, timed: bool
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -189,7 +184,7 @@ def _read_set(
         )
     if not vectors:
         return data, as_labels(y, names[1], len(data), X)
-    values = _as_vectors(resolve_coordinate(y, names[1], X), names[1])
+    values = as_columns(y, names[1], X)
     check_length(values, names[1], len(data))
     return data, values
 

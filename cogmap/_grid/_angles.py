@@ -4,6 +4,7 @@ import numbers
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cogmap._checks import as_count, as_floats, check_option
 from cogmap._errors import InputError, InputTypeError, warn
@@ -45,7 +46,7 @@ def as_symmetries(symmetries: Any) -> tuple[int, ...]:
     return checked
 
 
-def to_phase(coefficients: np.ndarray, symmetry: int, unit: str) -> np.ndarray:
+def to_phase(coefficients: np.ndarray, symmetry: int | np.ndarray, unit: str) -> np.ndarray:
     """The direction of the first peak, in `unit`, from complex coefficients cos + i sin. NaN for zero."""
     cycles = np.round(np.angle(coefficients) / (2 * np.pi), 12) % 1
     return np.where(coefficients == 0, np.nan, cycles * full_turn(unit) / symmetry)
@@ -55,11 +56,6 @@ def unit_length(coefficients: np.ndarray) -> np.ndarray:
     """Complex coefficients scaled to length 1. Zero, which has no phase, stays zero."""
     length = np.abs(coefficients)
     return coefficients / np.where(length == 0, 1, length)
-
-
-def bin_centres(symmetry: int, unit: str) -> np.ndarray:
-    """The centres of the 2k bins of direction minus phase. Even bins are aligned with the grid."""
-    return np.arange(2 * symmetry) * full_turn(unit) / (2 * symmetry)
 
 
 def mean_of_present(values: np.ndarray, axis: int) -> np.ndarray:
@@ -72,3 +68,22 @@ def mean_of_present(values: np.ndarray, axis: int) -> np.ndarray:
 def aligned_contrast(bins: np.ndarray) -> np.ndarray:
     """The mean of the aligned bins minus that of the others. Bins run along axis 0; empty ones are NaN."""
     return mean_of_present(bins[0::2], 0) - mean_of_present(bins[1::2], 0)
+
+
+def bin_of(cycles: np.ndarray, n_bins: int) -> np.ndarray:
+    """The bin of each value on a circle of length 1. Bin 0 is centred on 0. Edges go to the later bin."""
+    return np.floor(cycles * n_bins + 0.5 + 1e-9).astype(np.intp) % n_bins
+
+
+def bin_table(subjects: pd.Index, symmetry: int, unit: str, **curves: np.ndarray) -> pd.DataFrame:
+    """A row per subject and bin. Each curve is subjects x 2k."""
+    angles = np.arange(2 * symmetry) * full_turn(unit) / (2 * symmetry)
+    return pd.DataFrame(
+        {
+            "subject": subjects.repeat(2 * symmetry),
+            "symmetry": symmetry,
+            "angle": np.tile(angles, len(subjects)),
+            "aligned": np.tile([True, False], symmetry * len(subjects)),
+            **{name: curve.ravel() for name, curve in curves.items()},
+        }
+    )

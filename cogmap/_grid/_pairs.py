@@ -9,7 +9,7 @@ from scipy import sparse
 
 from cogmap._checks import as_count, as_floats, as_generator
 from cogmap._errors import InputError, InputTypeError
-from cogmap._grid._angles import aligned_contrast, as_symmetries, bin_centres, mean_of_present, to_phase
+from cogmap._grid._angles import aligned_contrast, as_symmetries, bin_table, mean_of_present, to_phase
 from cogmap._inference import across_subjects, null_orders, permutation_p
 from cogmap._result import Result
 
@@ -98,7 +98,8 @@ def pair_grid_code(
         column = symmetries.index(k)
         effects[column] = found.effects
         phase[:, column] = to_phase(found.resultant, k, "deg")
-        bins.append(_bin_table(names, k, found))
+        signal, null_mean = np.tile(found.curve.T, 2), np.tile(found.null_curve.T, 2)
+        bins.append(bin_table(names, k, "deg", signal=signal, null_mean=null_mean))
         if n_subjects == 1:
             curves = pairs.bin_means(pairs.cumulate(test[0]), np.repeat(found.resultant, test.shape[2]), k)
             unit_effects[:, column] = _effect(curves)
@@ -240,19 +241,6 @@ def _table(
     columns = {"estimate": estimate, "ci_low": low, "ci_high": high, "p": p, "n": n}
     note = np.where(odd, "zero by construction", "")
     return pd.DataFrame({**columns, "null_mean": null_means.mean(axis=0), **more, "note": note}, index)
-
-
-def _bin_table(names: pd.Index, k: int, found: _Modulation) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "subject": names.repeat(2 * k),
-            "symmetry": k,
-            "angle": np.tile(bin_centres(k, "deg"), len(names)),
-            "aligned": np.tile([True, False], k * len(names)),
-            "signal": np.tile(found.curve.T, 2).ravel(),
-            "null_mean": np.tile(found.null_curve.T, 2).ravel(),
-        }
-    )
 
 
 def _as_states(X: Any, name: str) -> np.ndarray:

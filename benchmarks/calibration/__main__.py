@@ -1,0 +1,64 @@
+"""Measure the rates, store them, and rewrite docs/calibration.md."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from benchmarks.calibration import area_names, load_area
+from benchmarks.calibration.tables import fails, read_counts, write_counts, write_page
+from cogmap import CogmapError, InputError
+from cogmap._checks import check_option
+from cogmap._command import new_app, run_app
+
+FULL_STUDIES = 1000
+_OTHER_ROWS_SHARE = 4  # power and misuse need less precision than a rate near 0.05
+
+app = new_app()
+
+
+@app.command()
+def main(
+    areas: Annotated[list[str] | None, typer.Argument(help="Areas to run. Default: all.")] = None,
+    studies: Annotated[
+        int, typer.Option(min=1, help=f"Studies per null row. Runs under {FULL_STUDIES} are not stored.")
+    ] = FULL_STUDIES,
+    match: Annotated[str, typer.Option(help="Run only the rows whose name contains this text.")] = "",
+    missing: Annotated[
+        bool, typer.Option("--missing", help="Run only the rows with no stored rate.")
+    ] = False,
+) -> None:
+    """Measure each test's false-positive rate and power. Exits with status 1 if a null row fails."""
+    for area in areas or []:
+        check_option(area, "area", area_names())
+    scenarios = {
+        area: [s for s in load_area(area).SCENARIOS if match in s.name] for area in areas or area_names()
+    }
+    if not any(scenarios.values()):
+        raise InputError(f"--match {match!r} is in no row's name. See the rows in docs/calibration.md.")
+    store = studies >= FULL_STUDIES
+    failed = []
+    for area, matching in scenarios.items():
+        counts = read_counts(area)
+        chosen = [scenario for scenario in matching if not (missing and scenario in counts)]
+        for number, scenario in enumerate(chosen, 1):
+            start = time.process_time()
+            n = studies if scenario.kind == "null" else max(1, studies // _OTHER_ROWS_SHARE)
+            rejections = sum(scenario.rejections(n))
+            if fails(scenario, n, rejections):
+                failed.append(scenario.name)
+            verdict = "FAILS" if scenario.name in failed else scenario.kind
+            seconds = time.process_time() - start
+            outcome = f"{rejections / n:.3f} {verdict:6} {seconds:4.1f} s"
+            print(f"{area} {number}/{len(chosen)}  {outcome}  {scenario.name}", flush=True)
+            if store:  # after every row, so that an interrupted run keeps what it measured
+                counts[scenario] = n, rejections
+                write_counts(area, counts)
+    if store:
+        write_page()
+    if failed:
+        raise CogmapError(f"{len(failed)} row(s) exceed the pass mark: {' / '.join(failed)}")
+
+
+if __name__ == "__main__":
+    run_app(app, "python -m benchmarks.calibration")

@@ -1,0 +1,1 @@
+"""One module of simulated studies per area."""

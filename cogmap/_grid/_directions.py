@@ -1,0 +1,110 @@
+"""Say what a set of directions can test, before any data is collected."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from cogmap._checks import as_count
+from cogmap._grid._angles import as_radians
+from cogmap._grid._harmonics import (
+    HIGHEST_NUISANCE,
+    coverage,
+    describe_alias,
+    direction_gram,
+    find_alias,
+    harmonic_columns,
+    inflation_with,
+    other_harmonics,
+    symmetries_without_alias,
+)
+from cogmap._grid._runs import Fit, Run
+from cogmap._result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DirectionCheck(Result):
+    """The result of `check_directions`. It describes a design and tests nothing, so it has no p.
+
+    `table` has a row per other harmonic: the share of the tested regressor that it explains at the worst
+    phase (`overlap`), the variance `inflation` with all harmonics up to it, and whether it is `included` as a
+    nuisance regressor. `alias` is the harmonic that makes the symmetry untestable (0 for a constant), or
+    None. `inflation` is that of the included harmonics, and `coverage` is the regressor's variance at the
+    worst phase, as a share of that for uniform directions.
+    """
+
+    testable: bool
+    alias: int | None
+    testable_symmetries: tuple[int, ...]
+    left_out: tuple[int, ...]
+    inflation: float
+    coverage: float
+    n_directions: int
+    message: str
+
+    title: ClassVar[str] = "Check of directions"
+
+    def __bool__(self) -> bool:
+        return self.testable
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\n{self.message}"
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """How much each other harmonic overlaps with the tested one."""
+        from cogmap.plot._grid import plot_overlap
+
+        return plot_overlap(self.table, self.settings["symmetry"], ax)
+
+
+def check_directions(angles: Any, *, symmetry: int = 6, unit: str = "deg") -> DirectionCheck:
+    """Whether `angles`, one per planned trial, can test `symmetry`, and which harmonics could leak into it.
+
+    `grid_code` refuses exactly the symmetries that are not `.testable`. It fits each run apart, so pass one
+    run's angles to see which nuisance harmonics that run can carry. The result is true if testable.
+    """
+    radians = as_radians(angles, unit)
+    k = as_count(symmetry, "symmetry", minimum=1)
+    gram = direction_gram(radians, k)
+    alias = find_alias(gram, len(radians), k)
+    testable = symmetries_without_alias(gram, len(radians))
+    others = other_harmonics(k, HIGHEST_NUISANCE)
+    spread = coverage(gram, len(radians), k)
+    if alias is None:
+        run = Run.build(harmonic_columns(radians, max(k, HIGHEST_NUISANCE)))
+        _, left_out, inflation = Fit.build([run], k, HIGHEST_NUISANCE).selection
+        leaks = f"Harmonics {left_out} cannot be fitted beside it, and can leak into it." if left_out else ""
+        message = f"{k}-fold can be tested, at a variance inflation of {inflation:.2g}. {leaks}".strip()
+    else:
+        left_out, inflation = others, np.inf
+        message = f"{describe_alias(k, alias)}. Symmetries that can be tested: {testable or 'none'}."
+
+    def inflation_by(harmonics: list[int]) -> float:
+        return inflation_with(gram, k, harmonics) if spread > 1e-9 else np.inf
+
+    table = pd.DataFrame(
+        {
+            "overlap": [
+                round(1 - 1 / inflation_by([j]), 6) + 0.0 if spread > 1e-9 else np.nan for j in others
+            ],
+            "inflation": [inflation_by(others[: i + 1]) for i in range(len(others))],
+            "included": [j not in left_out for j in others],
+        },
+        pd.Index(others, name="harmonic"),
+    )
+    return DirectionCheck(
+        table=table,
+        settings={"symmetry": k, "unit": unit},
+        testable=alias is None,
+        alias=alias,
+        testable_symmetries=testable,
+        left_out=tuple(left_out),
+        inflation=float(inflation),
+        coverage=spread,
+        n_directions=len(np.unique(np.round(radians / (2 * np.pi), 9) % 1)),
+        message=message,
+    )

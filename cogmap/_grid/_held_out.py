@@ -1,0 +1,101 @@
+"""One subject's k-fold effect: the phase from the other runs, the amplitude from the held-out one."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cogmap._grid._angles import unit_length
+from cogmap._grid._runs import (
+    Fit,
+    Run,
+    RunModel,
+    blocks,
+    noise_ratio,
+    reordered_products,
+    spread_between_runs,
+    with_true_order,
+)
+
+
+class HeldOutEffect(NamedTuple):
+    folds: np.ndarray  # the amplitude in each held-out run
+    null: np.ndarray  # the mean over folds, for each null order
+    fold_phases: np.ndarray  # runs x signals; complex, with angle k times the training runs' phase
+    reduced: list[np.ndarray]  # by run: observations x signals, less the baseline and nuisance
+
+
+class HeldOutModel:
+    """The fits of one symmetry on every fold of a design."""
+
+    def __init__(self, runs: list[Run], symmetry: int, highest_nuisance: int) -> None:
+        self.runs = runs
+        self.tests = [RunModel(run, symmetry, highest_nuisance) for run in runs]
+        if len(runs) == 2:
+            self.trainings = [self.tests[1].fit, self.tests[0].fit]
+        else:
+            others = [runs[:held] + runs[held + 1 :] for held in range(len(runs))]
+            self.trainings = [Fit.build(rest, symmetry, highest_nuisance) for rest in others]
+        self.overall = Fit.build(runs, symmetry, highest_nuisance)
+
+    @property
+    def left_out(self) -> set[int]:
+        """Harmonics that can bias the phase. One that reaches only the held-out fit adds noise, not bias."""
+        return {harmonic for fit in self.trainings for harmonic in fit.selection.left_out}
+
+    def moments(self, data: list[np.ndarray]) -> np.ndarray:
+        """Runs x harmonic columns x units, from each run's observations x units."""
+        return np.array([run.harmonics.T @ (x - x[0]) for run, x in zip(self.runs, data, strict=True)])
+
+    def effect(self, signals: list[np.ndarray], orders: list[np.ndarray]) -> HeldOutEffect:
+        """Each column of `signals` (by run: observations x signals) gets a phase, and the amplitudes are
+        averaged. `orders` is by run too: null orders x observations."""
+        reduced = [model.reduced(x) for model, x in zip(self.tests, signals, strict=True)]
+        moments = self.moments(signals) * np.any([rest.any(axis=0) for rest in reduced], axis=0)
+        folds, phases = self._amplitudes(moments[:, None])
+        null = self._null(reduced, with_true_order(orders)) if len(orders[0]) else np.empty(0)
+        return HeldOutEffect(folds[:, 0], null, phases[:, 0], reduced)
+
+    def _null(self, reduced: list[np.ndarray], orders: list[np.ndarray]) -> np.ndarray:
+        values, noise = np.zeros((2, len(orders[0])))
+        n_columns, n_signals = self.runs[0].harmonics.shape[1], reduced[0].shape[1]
+        size = len(reduced) * n_columns * n_signals + max(map(len, reduced)) * min(n_columns, n_signals)
+        for block in blocks(len(values), size):
+            runs = list(zip(self.tests, reduced, (order[block] for order in orders), strict=True))
+            moments = np.array([reordered_products(m.run.harmonics.T, x, order) for m, x, order in runs])
+            values[block] = self._amplitudes(moments)[0].mean(axis=0)
+            if n_signals == 1:
+                noise[block] = sum(model.unexplained(x[:, 0][order]) for model, x, order in runs)
+            else:
+                own = [test.fit.solver @ held for test, held in zip(self.tests, moments, strict=True)]
+                noise[block] = spread_between_runs(np.array(own))
+        return values[1:] * np.sqrt(noise_ratio(noise))
+
+    def _amplitudes(self, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Runs x orders x harmonic columns x signals -> amplitudes (runs x orders) and phases."""
+        total = moments.sum(axis=0)
+        amplitudes, phases = [], []
+        for held, training, test in zip(moments, self.trainings, self.tests, strict=True):
+            phase = unit_length(coefficients(training, total - held))
+            # The regression on cos k(θ - phase), written with the run's own cosine and sine coefficients.
+            (cc, cs), (_, ss) = test.fit.information
+            weight_cos, weight_sin = cc * phase.real + cs * phase.imag, cs * phase.real + ss * phase.imag
+            own = coefficients(test.fit, held)
+            squares = weight_cos * phase.real + weight_sin * phase.imag
+            slopes = (weight_cos * own.real + weight_sin * own.imag) / np.where(phase == 0, 1, squares)
+            amplitudes.append(slopes.mean(axis=-1))
+            phases.append(phase)
+        return np.array(amplitudes), np.array(phases)
+
+
+def coefficients(fit: Fit, moments: np.ndarray) -> np.ndarray:
+    """[Orders x] harmonic columns x units -> [orders x] units, as cos + i sin."""
+    cos, sin = np.tensordot(fit.solver, moments, axes=(1, -2))
+    return cos + 1j * sin
+
+
+def phase_consistency(coefficients: np.ndarray) -> np.ndarray:
+    """The mean cosine of the difference in k-fold phase between all pairs along axis 0. Unlike the length of
+    the mean vector, it is 0 on average for random phases, however few. NaN without two phases."""
+    n = np.count_nonzero(coefficients, axis=0)
+    pairs = np.where(n > 1, n * (n - 1), np.nan)
+    return (np.abs(unit_length(coefficients).sum(axis=0)) ** 2 - n) / pairs

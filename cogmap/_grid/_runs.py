@@ -1,0 +1,144 @@
+"""The regression of one run on harmonics of direction, and its null."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from cogmap._errors import InputError
+from cogmap._grid._harmonics import Selection, choose_nuisance, columns_of, coverage, other_harmonics
+
+_ROUND_OFF = 1e-10
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run's design. It holds no data, so subjects with the same design can share it."""
+
+    baseline: np.ndarray  # observations x regressors, orthonormal: the intercept and the covariates
+    harmonics: np.ndarray  # observations x harmonic columns, with the baseline removed
+
+    @classmethod
+    def build(cls, harmonics: np.ndarray, covariates: np.ndarray | None = None) -> "Run":
+        baseline = np.full((len(harmonics), 1), len(harmonics) ** -0.5)
+        if covariates is not None and (varying := np.ptp(covariates, axis=0) > 0).any():
+            centred = covariates[:, varying] - covariates[:, varying].mean(axis=0)
+            vectors, strengths, _ = np.linalg.svd(
+                centred / np.linalg.norm(centred, axis=0), full_matrices=False
+            )
+            baseline = np.hstack([baseline, vectors[:, strengths > _ROUND_OFF]])
+        return cls(baseline, harmonics - baseline @ (baseline.T @ harmonics))
+
+    @property
+    def gram(self) -> np.ndarray:
+        return self.harmonics.T @ self.harmonics
+
+    @property
+    def room(self) -> int:
+        """How many nuisance columns fit, beside the tested two and enough residuals to measure the noise."""
+        n_observations, n_baseline = self.baseline.shape
+        return n_observations - n_baseline - 2 - max(2, n_observations // 5)
+
+    def check(self, symmetry: int, name: str) -> None:
+        n_observations, n_baseline = self.baseline.shape
+        if n_observations < n_baseline + 4:
+            raise InputError(
+                f"{name} has {n_observations} observation(s), but the fit needs at least {n_baseline + 4}. "
+                f"Join short runs, or drop them."
+            )
+        if coverage(self.gram, n_observations, symmetry) < 1e-8:
+            raise InputError(
+                f"In {name}, the {symmetry}-fold sine and cosine cannot be fitted: the run has too few "
+                f"distinct angles, or the covariates explain them. Join runs, or drop those covariates."
+            )
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Least squares for the k-fold cosine and sine, beside the nuisance harmonics that the runs can carry."""
+
+    symmetry: int
+    selection: Selection
+    solver: np.ndarray  # 2 x harmonic columns: the coefficients are solver @ harmonics.T @ data
+    information: np.ndarray  # 2 x 2: the Gram matrix of the two regressors, less what nuisance explains
+
+    @classmethod
+    def build(cls, runs: list[Run], symmetry: int, highest_nuisance: int) -> "Fit":
+        gram = np.sum([run.gram for run in runs], axis=0)
+        room = max(0, sum(run.room + 2 for run in runs) - 2)
+        selection = choose_nuisance(gram, symmetry, other_harmonics(symmetry, highest_nuisance), room=room)
+        tested, nuisance = columns_of(symmetry), selection.columns
+        cleaner = np.eye(len(gram))[tested]
+        cleaner[:, nuisance] = -np.linalg.solve(gram[np.ix_(nuisance, nuisance)], gram[nuisance, tested]).T
+        information = cleaner @ gram[:, tested]
+        return cls(symmetry, selection, np.linalg.solve(information, cleaner), information)
+
+
+class RunModel:
+    """One run's own fit of one symmetry.
+
+    Its null reorders what the baseline and the nuisance harmonics leave of the data (Freedman & Lane), so a
+    strong nuisance signal neither passes for an effect nor hides one. Those residuals are smaller than the
+    noise, so each null value is brought to the true order's noise level: see `noise_ratio`.
+    """
+
+    def __init__(self, run: Run, symmetry: int, highest_nuisance: int) -> None:
+        self.run = run
+        self.fit = Fit.build([run], symmetry, highest_nuisance)
+        self.tested = run.harmonics[:, columns_of(symmetry)]
+        self.weights = self.fit.solver @ run.harmonics.T  # 2 x observations
+        nuisance = run.harmonics[:, self.fit.selection.columns]
+        self.basis = np.linalg.qr(np.hstack([run.baseline, nuisance, self.tested]))[0]
+
+    def reduced(self, data: np.ndarray) -> np.ndarray:
+        """Observations x units, less the baseline and nuisance. A unit that they explain is exactly zero."""
+        centred = data - data.mean(axis=0)
+        rest = centred - self.basis[:, :-2] @ (self.basis[:, :-2].T @ centred)
+        floor = _ROUND_OFF * np.abs(centred).max(axis=0) + 1e-14 * np.abs(data).max(axis=0)
+        return rest * (np.abs(rest).max(axis=0) > floor)
+
+    def adjusted(self, reduced: np.ndarray) -> np.ndarray:
+        """The fitted k-fold signal plus the residuals: the data as it would be without any nuisance."""
+        residuals = reduced - self.basis[:, -2:] @ (self.basis[:, -2:].T @ reduced)
+        return residuals + self.tested @ (self.weights @ reduced)
+
+    def unexplained(self, reordered: np.ndarray) -> np.ndarray:
+        """The full model's residual sum of squares for each row of `reordered` (orders x observations)."""
+        total = np.sum(reordered**2, axis=1)
+        return np.maximum(total - np.sum((reordered @ self.basis) ** 2, axis=1), 1e-12 * total)
+
+
+def reordered_products(weights: np.ndarray, data: np.ndarray, orders: np.ndarray) -> np.ndarray:
+    """`weights @ data[order]` for every order: orders x weights x units. Moves the smaller operand."""
+    if data.shape[1] == 1:
+        return (data[:, 0][orders] @ weights.T)[..., None]
+    if data.shape[1] <= len(weights):
+        return weights @ data[orders]
+    moved = weights[:, np.argsort(orders, axis=1)].reshape(-1, len(data))
+    return (moved @ data).reshape(len(weights), len(orders), -1).transpose(1, 0, 2)
+
+
+def blocks(n_orders: int, values_per_order: int) -> Iterator[slice]:
+    size = max(1, 2**21 // values_per_order)
+    return (slice(start, start + size) for start in range(0, n_orders, size))
+
+
+def with_true_order(orders: list[np.ndarray]) -> list[np.ndarray]:
+    return [np.vstack([np.arange(order.shape[1]), order]) for order in orders]
+
+
+def spread_between_runs(coefficients: np.ndarray) -> np.ndarray:
+    """Runs x orders x ... -> orders: the sum of squares of the runs' coefficients around their mean."""
+    flat = coefficients.reshape(*coefficients.shape[:2], -1)
+    total = np.einsum("rou,rou->o", flat, flat)
+    return np.maximum(total - np.sum(flat.sum(axis=0) ** 2, axis=1) / len(flat), 1e-12 * total)
+
+
+def noise_ratio(noise: np.ndarray) -> np.ndarray:
+    """The noise variance of the true order, which comes first, over that of each null order.
+
+    For one signal, the measure of noise is the `unexplained` sum of squares. With many, the null is so narrow
+    that the slight bias of that measure shows (up to 9% false positives), so the `spread_between_runs` is
+    used.
+    """
+    return noise[0] / np.where(noise[1:] == 0, np.inf, noise[1:])

@@ -1,0 +1,107 @@
+"""Plots of grid-code results."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from cogmap._errors import InputError
+from cogmap.plot._theme import NULL_COLOR, PALETTE, draw_reference, themed_axes
+
+
+def plot_symmetries(table: pd.DataFrame, label: str, ax: Axes | None) -> Axes:
+    places = np.arange(len(table))
+    colors = [PALETTE[1] if k == 6 else PALETTE[0] for k in table.index]
+    with themed_axes(ax) as ax:
+        ax.bar(places, table["estimate"], color=colors, width=0.7)
+        ax.vlines(places, table["ci_low"], table["ci_high"], color="0.15", linewidth=1, label="95% interval")
+        if "null_mean" in table and table["null_mean"].notna().any():
+            ends = places - 0.45, places + 0.45
+            ax.hlines(table["null_mean"], *ends, NULL_COLOR, "--", label="Shuffled positions")
+            ax.axhline(0, color="0.15", linewidth=0.5)
+        else:
+            draw_reference(ax, 0, "Null")
+        ax.set_xticks(places, [str(k) for k in table.index])
+        ax.set(xlabel="Symmetry (fold)", ylabel=label)
+        _legend_above(ax)
+    return ax
+
+
+def plot_bins(bins: pd.DataFrame, symmetry: int, xlabel: str, ylabel: str, ax: Axes | None) -> Axes:
+    available = bins["symmetry"].unique().tolist()
+    if symmetry not in available:
+        raise InputError(f"symmetry={symmetry!r} has no bins in this result. Choose one of {available}.")
+    by_angle = bins[bins["symmetry"] == symmetry].groupby("angle")
+    mean, sem = by_angle["signal"].mean(), by_angle["signal"].sem()
+    angles = mean.index.to_numpy()
+    with themed_axes(ax) as ax:
+        for first, color, name in (0, PALETTE[1], "Aligned"), (1, PALETTE[0], "Misaligned"):
+            ax.bar(angles[first::2], mean.iloc[first::2], 0.8 * angles[1], color=color, label=name)
+        if sem.notna().any():
+            ax.vlines(angles, mean - sem, mean + sem, color="0.15", linewidth=1, label="SEM")
+        if "null_mean" in bins and bins["null_mean"].notna().any():
+            null = by_angle["null_mean"].mean()
+            ax.plot(angles, null, "o--", color=NULL_COLOR, linewidth=1, label="Shuffled positions")
+        ax.axhline(0, color="0.15", linewidth=0.5)
+        ax.set_xticks(angles[::2], [f"{angle:.3g}" for angle in angles[::2]])
+        ax.set(xlabel=xlabel, ylabel=ylabel)
+        _legend_above(ax)
+    return ax
+
+
+def plot_overlap(table: pd.DataFrame, symmetry: int, ax: Axes | None) -> Axes:
+    with themed_axes(ax) as ax:
+        for included, color, name in (
+            (True, PALETTE[0], "Fitted as nuisance"),
+            (False, PALETTE[3], "Can leak"),
+        ):
+            rows = table[table["included"] == included]
+            if len(rows):
+                ax.bar(rows.index, rows["overlap"], color=color, label=name)
+        ax.set(xticks=table.index, ylim=(0, 1.2), yticks=np.linspace(0, 1, 6), xlabel="Harmonic")
+        ax.set_ylabel(f"Share of the {symmetry}-fold regressor explained")
+        ax.legend(loc="upper center", ncols=2)
+    return ax
+
+
+def plot_gridness(scores: np.ndarray, null: np.ndarray, threshold: float, ax: Axes | None) -> Axes:
+    scores, null = scores[~np.isnan(scores)], null[~np.isnan(null)]
+    edges = np.histogram_bin_edges(np.concatenate([scores, null]), 30).tolist()
+    with themed_axes(ax) as ax:
+        if null.size:
+            ax.hist(null, edges, density=True, color=NULL_COLOR, alpha=0.4, label="Null")
+            ax.axvline(threshold, color=NULL_COLOR, linestyle="--", linewidth=1, label="95th percentile")
+        if len(scores) >= 20:
+            ax.hist(
+                scores, edges, density=True, histtype="step", color=PALETTE[0], linewidth=1.5, label="Units"
+            )
+        else:
+            ax.vlines(scores, 0, 0.6, PALETTE[0], transform=ax.get_xaxis_transform(), label="Units")
+        ax.set(xlabel="Gridness", ylabel="Density")
+        _legend_above(ax)
+    return ax
+
+
+def plot_map(
+    rate_map: np.ndarray, extent: tuple[float, float, float, float], title: str, ax: Axes | None
+) -> Axes:
+    with themed_axes(ax) as ax:
+        image = ax.imshow(rate_map.T, origin="lower", extent=extent, cmap="viridis")
+        ax.figure.colorbar(image, ax=ax, label="Mean activity")
+        ax.set(xlabel="x", ylabel="y", title=title)
+    return ax
+
+
+def plot_autocorrelogram(lags: np.ndarray, title: str, ax: Axes | None) -> Axes:
+    x, y = np.array(lags.shape) / 2
+    with themed_axes(ax) as ax:
+        image = ax.imshow(lags.T, origin="lower", extent=(-x, x, -y, y), cmap="RdBu_r", vmin=-1, vmax=1)
+        ax.figure.colorbar(image, ax=ax, label="Correlation")
+        ax.set(xlabel="Lag in x (bins)", ylabel="Lag in y (bins)", title=title)
+    return ax
+
+
+def _legend_above(ax: Axes) -> None:
+    """A legend in headroom of its own, where it covers no bar."""
+    low, high = ax.get_ylim()
+    ax.set_ylim(low, high + 0.25 * (high - low))
+    ax.legend(loc="upper center", ncols=2)
