@@ -98,12 +98,10 @@ def _whole(model: torch.nn.Module, inputs: Any, dim: int) -> Batch:
         raise InputError(f"inputs differ in their numbers of observations: {found}. Give all the same.")
     if not (size := next(iter(sizes.values()))):
         raise InputError("inputs is empty. Pass at least one observation.")
-    args, kwargs = (tensors,), {}
     if isinstance(tensors, dict) and (_accepts(model, (), tensors) or _n_required(model) != 1):
         return Batch((), tensors, size, dim)
-    if isinstance(tensors, tuple) and _accepts(model, tensors, {}):
-        args = tensors
-    return Batch(args, kwargs, size, dim)
+    spread = isinstance(tensors, tuple) and _accepts(model, tensors, {})
+    return Batch(tensors if spread else (tensors,), {}, size, dim)
 
 
 def _map(value: Any, change: Callable[[torch.Tensor, str], torch.Tensor], name: str = "inputs") -> Any:

@@ -10,8 +10,8 @@ from cogmap._checks import check_option
 from cogmap._result import Result
 from cogmap._rsa._evaluation import Evaluation, Options, check_defined, evaluate
 from cogmap._rsa._resampling import observed_features
-from cogmap._rsa._similarity import METHODS, Method, partial_similarity
-from cogmap._rsa._study import Study, align, as_rdm, as_rdms
+from cogmap._rsa._similarity import METHODS, Method, partial_similarity, plain_similarity
+from cogmap._rsa._study import FEWEST_PAIRS, Study, align, as_rdm, as_rdms
 from cogmap._rsa._tables import guard_shared_map, holm, interval, shares_map, standard_errors, t_test, usable
 
 if TYPE_CHECKING:
@@ -67,7 +67,12 @@ def compare_rdms(a: Any, b: Any, *, method: str = "rho_a") -> float:
         "whitened_pearson". "rho_a" and "tau_a" give a model no credit for predicting ties.
     """
     check_option(method, "method", METHODS)
-    study = align({0: as_rdm(a, "a")}, {0: as_rdm(b, "b")}, arguments=("a", "b"))
+    a, b = as_rdm(a, "a"), as_rdm(b, "b")
+    if a.labels == b.labels and len(a.vector) == len(b.vector) >= FEWEST_PAIRS:
+        quick = plain_similarity(a.vector, b.vector, METHODS[method])
+        if quick is not None:
+            return quick
+    study = align({0: a}, {0: b}, arguments=("a", "b"))
     check_defined(study, method)
     return partial_similarity(*observed_features(study, METHODS[method]), METHODS[method]).item()
 
@@ -88,7 +93,8 @@ def rsa(
     models: {name: RDM}, or one RDM.
     method: as in `compare_rdms`.
     controls: RDMs to partial out of both the data and each model. Rank methods then give the partial
-        Spearman correlation.
+        Spearman correlation. Their null lets the data bend with the controls' ranks, and `null_mean` is the
+        correlation that this bend alone would give.
 
     With one subject, `n` counts conditions, `p` is from permuting them (null: the model's conditions are
     matched to the data's at random), and the interval is from bootstrapping them.
@@ -150,9 +156,8 @@ def _differences(study: Study, method: Method, evaluation: Evaluation) -> pd.Dat
     gaps, draws = (s.estimates[..., a] - s.estimates[..., b] for s in (evaluation.observed, evaluation.draws))
     mean, errors = gaps.mean(axis=0), standard_errors(gaps, draws, study.n_conditions)
     p = {resampled: 2 * t_test(np.abs(mean), *error) for resampled, error in errors.items()}
-    columns: dict[str, Any]
     if study.is_group:
-        shared = shares_map(study, method, list(zip(a, b, strict=True)))
+        shared = shares_map(study, method, np.column_stack([a, b]).tolist())
         columns = interval(mean, *errors["subjects"])
         columns |= {"p": guard_shared_map(p["subjects"], p["both"], shared), "n": len(gaps)}
         columns |= {"p_subjects": p["subjects"], "p_both": p["both"], "shared_map": shared}

@@ -8,13 +8,12 @@ import pandas as pd
 
 from cogmap._checks import as_count, as_generator, check_option
 from cogmap._errors import InputError
-from cogmap._rsa._resampling import bootstrap_conditions, draw_orders, observed_features, permute_conditions
+from cogmap._rsa._resampling import bootstrap_conditions, observed_features, permute_conditions
 from cogmap._rsa._similarity import (
     METHODS,
-    Method,
     Sample,
-    dot,
     noise_ceilings,
+    null_similarity,
     partial_similarity,
     remove_controls,
 )
@@ -45,7 +44,9 @@ class Options:
         return dict(vars(self))
 
     def orders(self, n_conditions: int) -> np.ndarray:
-        return draw_orders(n_conditions, self.n_permutations, as_generator(self.seed))
+        """The conditions as they are, then each permutation."""
+        unchanged = np.tile(np.arange(n_conditions), (self.n_permutations + 1, 1))
+        return np.vstack([unchanged[:1], as_generator(self.seed).permuted(unchanged[1:], axis=1)])
 
     def bootstrap_generator(self) -> np.random.Generator:
         """A stream of its own, so that n_permutations does not change the bootstraps."""
@@ -76,7 +77,7 @@ class Scores:
 class Evaluation:
     observed: Scores
     draws: Scores
-    null: np.ndarray  # permutations x subjects x models
+    reordered: np.ndarray  # (observed, then each permutation) x subjects x models
     table: pd.DataFrame
 
 
@@ -86,10 +87,8 @@ def evaluate(study: Study, options: Options, *, bootstrap: bool, ceilings: bool)
     check_defined(study, options.method)
 
     def statistic(data: np.ndarray, models: np.ndarray, controls: np.ndarray, sample: Sample) -> np.ndarray:
-        estimates = partial_similarity(data, models, controls, sample, method)
         parts = [
-            estimates,
-            np.zeros_like(estimates) if method.centred else _null_cosine(data, models, sample, method),
+            score(data, models, controls, sample, method) for score in (partial_similarity, null_similarity)
         ]
         if ceilings:
             # A pool whose members cancel out predicts nothing.
@@ -103,28 +102,17 @@ def evaluate(study: Study, options: Options, *, bootstrap: bool, ceilings: bool)
         resampled = bootstrap_conditions(study, method, statistic, options.n_bootstraps, rng)
     n_models = len(study.models)
     observed, draws = Scores(values[0], n_models), Scores(resampled, n_models)
-    null = permute_conditions(study, method, options.orders(study.n_conditions))
+    reordered = permute_conditions(study, method, options.orders(study.n_conditions))
     table = effect_table(
         study,
         observed.estimates,
         null_means=observed.null_means,
-        tested=observed.estimates,
-        null=null,
+        reordered=reordered,
         draws=draws.estimates,
         shared=shares_map(study, method, [[model] for model in range(n_models)]),
         limit=1,
     )
-    return Evaluation(observed, draws, null, table)
-
-
-def _null_cosine(data: np.ndarray, models: np.ndarray, sample: Sample, method: Method) -> np.ndarray:
-    """Reordering keeps a model's norm and, on average, makes it constant: so the null mean is exact."""
-    flat = sample.weigh(np.ones_like(data[:, :1]), whitened=method.whitened)
-    data_norm, model_norm = (
-        np.sqrt(dot(v, sample.weigh(v, whitened=method.whitened))) for v in (data, models)
-    )
-    model_mean = dot(models, sample.weights[:, None]) / sample.size[:, 0]
-    return (dot(data, flat) / data_norm)[:, :, None] * (model_mean / model_norm)[:, None]
+    return Evaluation(observed, draws, reordered, table)
 
 
 def check_defined(study: Study, method_name: str) -> None:

@@ -22,9 +22,11 @@ def kendall_tau(a: np.ndarray, b: np.ndarray, *, correct_ties: bool) -> np.ndarr
 
 
 def _tied_pairs(ordered: np.ndarray) -> np.ndarray:
-    position = np.arange(1, ordered.shape[-1])
-    run_start = np.maximum.accumulate(position * (ordered[..., 1:] != ordered[..., :-1]), axis=-1)
-    return (position - run_start).sum(axis=-1)
+    rises = ordered[..., 1:] != ordered[..., :-1]
+    if rises.all():
+        return np.zeros(ordered.shape[:-1])
+    position = np.arange(1, ordered.shape[-1], dtype=ordered.dtype)
+    return (position - np.maximum.accumulate(position * rises, axis=-1)).sum(axis=-1)
 
 
 def _inversions(values: np.ndarray, ordered: np.ndarray, bits: int) -> np.ndarray:
@@ -32,10 +34,13 @@ def _inversions(values: np.ndarray, ordered: np.ndarray, bits: int) -> np.ndarra
     so their number is how far the 1s must move to reach their sorted places."""
     n = values.shape[-1]
     twice_position = 2 * np.arange(n, dtype=values.dtype)
-    ones_now, ones_sorted = np.zeros_like(values), np.zeros_like(ordered)
-    for bit in range(bits):
-        keys = (values >> (bit + 1)) * (2 * n) + twice_position + ((values >> bit) & 1)
+    ones, higher = np.zeros_like(values), values.copy()
+    for _ in range(bits):
+        keys = higher & 1
+        higher >>= 1
+        keys += twice_position
+        keys += higher * (2 * n)
         keys.sort()
-        ones_now += keys & 1
-        ones_sorted += (ordered >> bit) & 1
-    return (ones_sorted - ones_now) @ np.arange(n, dtype=np.float64)
+        keys &= 1
+        ones += keys
+    return (np.bitwise_count(ordered) - ones) @ np.arange(n, dtype=np.float64)

@@ -148,12 +148,18 @@ def _crossnobis(cells: np.ndarray, counts: np.ndarray) -> np.ndarray:
     n_runs, _, n_units = cells.shape
     if not counts.all():
         return _crossnobis_with_gaps(cells, counts > 0) / n_units
-    centre = cells[0].mean(axis=0)  # a large baseline would cost digits
-    total = sum(count[:, None] * (run - centre) for run, count in zip(cells, counts, strict=True))
-    products = np.zeros((counts.shape[1],) * 2)
-    for run, count in zip(cells, counts, strict=True):
-        run = run - centre
-        products += run @ (total - count[:, None] * run).T / (counts.sum(axis=0) - count)
+    baseline = cells[0].mean(axis=0)
+    if baseline @ baseline > 0.99 * np.vdot(cells[0], cells[0]) / len(cells[0]):
+        cells = cells - baseline  # or it would cost digits
+    if (counts == counts[0]).all():
+        total = (np.ones(n_runs) @ cells.reshape(n_runs, -1)).reshape(cells.shape[1:])
+        products = (total @ total.T - sum(run @ run.T for run in cells)) / (n_runs - 1)
+    else:  # each run against the mean of all other observations
+        total = np.einsum("rc,rcu->cu", counts, cells)
+        products = sum(
+            run @ (total - count[:, None] * run).T / (counts.sum(axis=0) - count)
+            for run, count in zip(cells, counts, strict=True)
+        )
     return _contrast(products) / (n_runs * n_units)
 
 

@@ -11,7 +11,7 @@ from cogmap._errors import InputError
 from cogmap._result import Result
 from cogmap._rsa._evaluation import Options, check_defined
 from cogmap._rsa._resampling import bootstrap_conditions, observed_features, permute_conditions
-from cogmap._rsa._similarity import COLLINEAR, METHODS, Method, Sample, similarity
+from cogmap._rsa._similarity import COLLINEAR, METHODS, Method, Sample, null_similarity, similarity
 from cogmap._rsa._study import Study, align, as_rdms
 from cogmap._rsa._tables import effect_table, shares_map, usable
 
@@ -58,7 +58,8 @@ def rsa_regression(
 
     The columns are as in `rsa`. The null is that a model's coefficient is zero. Permutations reorder the
     conditions of the model's residual on the other models, and compare partial correlations. Bootstraps
-    give the interval for one subject; a group needs none.
+    give the interval for one subject; a group needs none. With "spearman", the null lets the data bend with
+    the other models' ranks, and `null_mean` is the coefficient that this bend alone would give.
     """
     check_option(method, "method", ("pearson", "spearman"))
     options = Options(method, n_permutations, n_bootstraps, seed)
@@ -102,23 +103,20 @@ def regress(study: Study, options: Options) -> RSARegressionResult:
         rng = options.bootstrap_generator()
         draws = bootstrap_conditions(study, method, coefficients, options.n_bootstraps, rng)
 
-    # Where the other models explain a subject exactly, this one adds nothing.
-    unique = estimates**2 / inflation
-    idle = unique + 1 - r_squared[:, None] <= COLLINEAR
-    estimates = np.where(idle, 0.0, estimates)
-    partial = np.where(idle, 0.0, np.sign(estimates) * np.sqrt(unique / (unique + 1 - r_squared[:, None])))
+    # The variance that the other models leave, which turns a partial correlation into a coefficient.
+    left = estimates**2 / inflation + 1 - r_squared[:, None]
+    estimates = np.where(left <= COLLINEAR, 0.0, estimates)
     orders = options.orders(study.n_conditions)
-    alone = (
-        replace(study, models=study.models[[i]], controls=np.delete(study.models, i, 0))
-        for i in range(n_models)
-    )
-    null = np.concatenate([permute_conditions(one, method, orders) for one in alone], axis=-1)
+    reordered, null_partials = [], []
+    for i in range(n_models):
+        one = replace(study, models=study.models[[i]], controls=np.delete(study.models, i, axis=0))
+        reordered.append(permute_conditions(one, method, orders))
+        null_partials.append(np.nan_to_num(null_similarity(*observed_features(one, method), method)[0]))
     table = effect_table(
         study,
         estimates,
-        null_means=np.zeros_like(estimates),
-        tested=partial,
-        null=np.where(idle, 0.0, null),
+        null_means=np.hstack(null_partials) * np.sqrt(left * inflation),
+        reordered=np.concatenate(reordered, axis=-1),
         draws=draws,
         shared=shares_map(study, method, [range(n_models)]).repeat(n_models),
         limit=np.inf,

@@ -15,6 +15,7 @@ from cogmap._rsa._similarity import (
     pair_indices,
     partial_similarity,
     remove_controls,
+    with_curves,
 )
 from cogmap._rsa._study import FEWEST_PAIRS, Study
 
@@ -48,18 +49,14 @@ def bootstrap_conditions(
     encoded = [encode(rows[:, study.shared], method) for rows in (study.data, study.models, study.controls)]
     draws = []
     for batch in _batches(n_bootstraps, sum(rows.size for rows in encoded), "Bootstraps"):
-        drawn = replace(whole, counts=counts[batch]).weights.any(axis=0)
+        drawn = replace(whole, counts=counts[batch]).weights.max(axis=0) > 0
         drawn[0] = True  # never an empty array
-        sample = Sample(whole.first[drawn], whole.second[drawn], counts[batch])
+        sample = Sample(whole.first[drawn], whole.second[drawn], counts[batch], whole.n_pairs)
         data, models, controls = (features(rows.compress(drawn, axis=1), sample, method) for rows in encoded)
         values = statistic(data, models, controls, sample)
         values[np.count_nonzero(sample.weights, axis=1) < FEWEST_PAIRS] = np.nan
         draws.append(values)
     return np.concatenate(draws)
-
-
-def draw_orders(n_conditions: int, n_permutations: int, rng: np.random.Generator) -> np.ndarray:
-    return rng.permuted(np.broadcast_to(np.arange(n_conditions), (n_permutations, n_conditions)), axis=1)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -88,7 +85,8 @@ def permute_conditions(study: Study, method: Method, orders: np.ndarray) -> np.n
             null[batch] = values.reshape(n_subjects, n_models, -1).transpose(2, 0, 1)
         else:
             null[batch] = [_on_shared_pairs(replace(study, models=study.models[:, p]), method) for p in pairs]
-    return null
+    # Where the controls explain everything, a model adds nothing.
+    return np.nan_to_num(null) if len(study.controls) else null
 
 
 def _on_shared_pairs(study: Study, method: Method) -> np.ndarray:
@@ -104,7 +102,8 @@ def _with_residual_models(study: Study, method: Method) -> Study:
         return full
 
     data, models, controls, sample = observed_features(study, method)
-    residuals = remove_controls(models, controls, sample, method)
+    controls = with_curves(controls, sample, method)
+    residuals = np.nan_to_num(remove_controls(models, controls, sample, method))
     return replace(study, data=spread(data), models=spread(residuals), controls=spread(controls))
 
 

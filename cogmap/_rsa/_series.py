@@ -88,7 +88,8 @@ def rsa_series(
     if not keys:
         raise InputError(f"data has no {axis} whose activations differ between observations.")
 
-    evaluations, estimates, ceilings = [], [], []
+    evaluations, ceilings = [], []
+    estimates: list[pd.DataFrame] = []
     for key in keys:
         name = f"data[{key!r}]"
         rdms = as_rdms(series[0][key] if len(series) == 1 else [one[key] for one in series], name)
@@ -162,6 +163,6 @@ def _slices(subject: Any) -> Iterator[tuple[Any, Any, Any]]:
 
 def _max_statistic_p(evaluations: list[Evaluation]) -> np.ndarray:
     """Every evaluation used the same orders, so the dependence between neighbouring steps is kept."""
-    values = usable(np.hstack([np.vstack([one.observed.estimates, one.null[:, 0]]) for one in evaluations]))
+    values = usable(np.hstack([one.reordered[:, 0] for one in evaluations]))
     scores = (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-12)
     return permutation_p(scores[0], scores[1:].max(axis=1, keepdims=True))

@@ -49,11 +49,12 @@ class Sample:
     first: np.ndarray
     second: np.ndarray
     counts: np.ndarray
+    n_pairs: int  # before resampling
 
     @classmethod
     def observed(cls, n_conditions: int, used: np.ndarray) -> "Sample":
         first, second = pair_indices(n_conditions)
-        return cls(first[used], second[used], np.ones((1, n_conditions)))
+        return cls(first[used], second[used], np.ones((1, n_conditions)), int(used.sum()))
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -127,6 +128,21 @@ def similarity(a: np.ndarray, b: np.ndarray, sample: Sample, method: Method) -> 
     return np.clip(products / np.sqrt(dot(a, weighed))[:, :, None] / np.sqrt(norms)[:, None], -1, 1)
 
 
+def plain_similarity(a: np.ndarray, b: np.ndarray, method: Method) -> float | None:
+    """A short cut for two vectors, where setting up weights would take longer than the work. None where it
+    does not apply: a missing pair, a nearly constant vector, or a method that gains little."""
+    squares = a @ a, b @ b
+    if method.whitened or (method.ranked and not method.kendall) or not squares[0] * squares[1] > 0:
+        return None
+    x, y = (a - a.sum() / len(a), b - b.sum() / len(b)) if method.centred else (a, b)
+    spreads = x @ x, y @ y
+    if min(spreads[0] / squares[0], spreads[1] / squares[1]) < 1e-16:
+        return None
+    if method.kendall:
+        return float(kendall_tau(tie_codes(a), tie_codes(b), correct_ties=method.corrects_ties))
+    return float(max(-1, min(x @ y / np.sqrt(spreads[0] * spreads[1]), 1)))
+
+
 def rowwise_similarity(a: np.ndarray, b: np.ndarray, sample: Sample, method: Method) -> np.ndarray:
     """Draws x rows: each row of a with the same row of b."""
     if method.kendall:
@@ -167,6 +183,39 @@ def partial_similarity(
         data, models = (remove_controls(side, controls, sample, method) for side in (data, models))
         method = method._replace(corrects_ties=True)
     return similarity(data, models, sample, method)
+
+
+def with_curves(controls: np.ndarray, sample: Sample, method: Method) -> np.ndarray:
+    """For rank methods, the controls with their squares and cubes, as far as there are pairs to spare.
+
+    Data that follow a control alone have ranks that bend with the control's. A straight line leaves that bend
+    in the residuals, where a related model picks it up.
+    """
+    if not method.ranked:
+        return controls
+    degree = min(3, sample.n_pairs // (4 * controls.shape[1]))
+    powers = (features((controls / sample.size) ** k, sample, Method()) for k in range(2, degree + 1))
+    return np.concatenate([controls, *powers], axis=1)
+
+
+def null_similarity(
+    data: np.ndarray, models: np.ndarray, controls: np.ndarray, sample: Sample, method: Method
+) -> np.ndarray:
+    """Draws x subjects x models: what `partial_similarity` gives on average if a model has no effect."""
+
+    def norm(vectors: np.ndarray) -> np.ndarray:
+        return np.sqrt(dot(vectors, sample.weigh(vectors, whitened=method.whitened)))[..., None]
+
+    if not method.centred:  # reordering keeps a model's norm and, on average, makes it constant
+        flat = sample.weigh(np.ones_like(data[:, :1]), whitened=method.whitened)
+        model_means = dot(models, sample.weights[:, None])[..., None] / sample.size
+        return dot(data, flat)[..., None] / norm(data) * (model_means / norm(models)).swapaxes(1, 2)
+    if not (method.ranked and controls.shape[1]):
+        return np.zeros((*data.shape[:2], models.shape[1]))
+    data, models = (remove_controls(side, controls, sample, method) for side in (data, models))
+    bend = data - np.nan_to_num(remove_controls(data, with_curves(controls, sample, method), sample, method))
+    means = sample.weigh(bend / norm(data), whitened=False) @ (models / norm(models)).swapaxes(1, 2)
+    return np.where(np.abs(means) < 1e-12, 0.0, means)
 
 
 def noise_ceilings(data: np.ndarray, sample: Sample, method: Method) -> np.ndarray:

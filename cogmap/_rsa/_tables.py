@@ -53,7 +53,7 @@ def standard_errors(
     }
 
 
-def interval(estimate: np.ndarray, se: np.ndarray, dof: int, limit: float = np.inf) -> dict[str, np.ndarray]:
+def interval(estimate: np.ndarray, se: np.ndarray, dof: int, limit: float = np.inf) -> dict[str, Any]:
     half_width = special.stdtrit(dof, 0.975) * se
     return {
         "estimate": estimate,
@@ -110,15 +110,14 @@ def effect_table(
     estimates: np.ndarray,
     *,
     null_means: np.ndarray,
-    tested: np.ndarray,
-    null: np.ndarray,
+    reordered: np.ndarray,
     draws: np.ndarray,
     shared: np.ndarray,
     limit: float,
 ) -> pd.DataFrame:
-    """A row per model. `estimates`, `null_means` and the statistic `tested` are subjects x models; `null`
-    holds the permutations of `tested`, and `draws` the bootstraps of `estimates`."""
-    p_fixed = permutation_p(tested.mean(axis=0), usable(null).mean(axis=1))
+    """A row per model. `estimates` and `null_means` are subjects x models, and `draws` their bootstraps.
+    `reordered` is the permutation test's statistic: as observed, then under each order."""
+    p_fixed = permutation_p(reordered[0].mean(axis=0), usable(reordered[1:]).mean(axis=1))
     columns = mean_interval(estimates, draws, study.n_conditions, limit)
     if study.is_group:
         test = across_subjects(estimates, null_means)

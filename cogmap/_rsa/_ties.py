@@ -6,7 +6,7 @@ TIE_TOLERANCE = 1e-11  # relative
 
 
 def _steps(ordered: np.ndarray, tolerance: float) -> np.ndarray:
-    return np.diff(ordered) > tolerance * np.abs(ordered[..., 1:])
+    return ordered[..., 1:] - ordered[..., :-1] > tolerance * np.abs(ordered[..., 1:])
 
 
 def tie_codes(values: np.ndarray, tolerance: float = TIE_TOLERANCE) -> np.ndarray:
@@ -41,7 +41,7 @@ def centred_ranks(codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     totals = np.bincount(
         cells.ravel(), np.broadcast_to(weights[:, None], shape).ravel(), shape[0] * shape[1] * n_levels
     ).reshape(-1, n_levels)
-    middle = np.cumsum(totals, axis=1)
+    middle = np.cumsum(totals, axis=1, dtype=np.float64)
     totals += middle[:, -1:]
     middle -= totals / 2
     return middle.ravel()[cells]

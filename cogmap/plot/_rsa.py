@@ -44,7 +44,7 @@ def plot_models(
 ) -> Axes:
     with themed_axes(ax) as ax:
         x = np.arange(len(table))
-        colors = [_color(i) for i in x]
+        colors = [_color(i) for i in range(len(table))]
         if len(subjects) > 1:
             spread = np.linspace(-0.18, 0.18, len(subjects))
             for i in x:
@@ -125,7 +125,7 @@ def plot_mds(result: "MDSResult", ax: Axes | None, color: Any, edges: Any, annot
         if values is None:
             ax.scatter(*points.T, color=PALETTE[0], zorder=2)
         elif values.dtype.kind in "iuf":
-            ax.scatter(*points.T, c=values, cmap="viridis", zorder=2)
+            ax.scatter(points[:, 0], points[:, 1], c=values, cmap="viridis", zorder=2)
         else:
             codes, categories = factorize(values)
             for i, category in enumerate(categories):

@@ -287,3 +287,14 @@ A, B = RDM([1, 2, 3, 4, 5, 7]), RDM([3, 1, 2, 6, 5, 4])
 def test_bad_input(call, message):
     with pytest.raises((InputError, InputTypeError), match=message):
         call()
+
+
+def test_a_curved_response_to_a_control_is_no_effect_of_a_related_model():
+    rng, lattice = np.random.default_rng(0), np.indices((4, 3)).reshape(2, -1).T
+    control, model = pdist(lattice[:, :1]), pdist(lattice)
+    data = [RDM(control**3 + rng.normal(0, 5, 66)) for _ in range(300)]
+    partial = rsa(data, model, controls=control, n_permutations=0, n_bootstraps=0).table.iloc[0]
+    regression = rsa_regression(data, [model, control], method="spearman", n_permutations=0).table.iloc[0]
+    for row in (partial, regression):
+        assert 0 < row["ci_low"] < row["null_mean"] < row["ci_high"]
+    assert rsa(data[0], control == 1, controls=control, **QUICK).table["p"].item() == 1
