@@ -50,7 +50,9 @@ class Cells:
         if len(rest) > 1 and _gives_units(rest[0].cells) and not all(map(looks_numeric, first)):
             rest = rest[1:]
         if len(rest) > 1 and _SUMMARY.fullmatch(label := next(filter(None, rest[-1].cells))):
-            raise InputError(f"{self.where(rest[-1].line)} looks like a summary ({label!r}), not data. Delete it.")
+            raise InputError(
+                f"{self.where(rest[-1].line)} looks like a summary ({label!r}), not data. Delete it."
+            )
         if self.delimiter and rest and _has_unnamed_row_names(first, rest):
             first = ["", *first]
         width = len(first) if self.delimiter else max(len(row.cells) for row in self.rows)

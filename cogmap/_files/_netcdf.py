@@ -64,11 +64,15 @@ def _storable(dataset: xr.Dataset) -> xr.Dataset:
     for name, variable in list(dataset.variables.items()):
         if variable.dtype == np.float16:
             dataset[name] = variable.astype(np.float32)
-    for holder in (dataset, *dataset.variables.values()):
+    for holder in _attribute_holders(dataset):
         holder.attrs = _storable_attributes(holder.attrs)
     if renamed:
         dataset.attrs[_NAMES] = json.dumps({stored: name for name, stored in renamed.items()})
     return dataset
+
+
+def _attribute_holders(dataset: xr.Dataset) -> list[xr.Dataset | xr.Variable]:
+    return [dataset, *dataset.variables.values()]
 
 
 def _storable_attributes(attributes: dict[Any, Any]) -> dict[Any, Any]:
@@ -88,7 +92,7 @@ def _storable_attributes(attributes: dict[Any, Any]) -> dict[Any, Any]:
 
 def _restored(dataset: xr.Dataset) -> xr.Dataset:
     dataset = dataset.rename(json.loads(dataset.attrs.pop(_NAMES, "{}")))
-    for holder in (dataset, *dataset.variables.values()):
+    for holder in _attribute_holders(dataset):
         attributes = {k: v.item() if isinstance(v, np.generic) else v for k, v in holder.attrs.items()}
         encoded = json.loads(attributes.pop(_JSON_ATTRIBUTES, "[]"))
         holder.attrs = attributes | {key: json.loads(attributes[key]) for key in encoded}

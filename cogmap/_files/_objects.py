@@ -22,6 +22,7 @@ from cogmap._result import Result
 
 _RESULT_PACKAGES = ("cogmap._rsa", "cogmap._grid", "cogmap._decoding", "cogmap.fmri")
 _MOST_SEPARATE_COLUMNS = 32
+_OLD_PANDAS = int(pd.__version__.partition(".")[0]) < 3  # there, "str" would turn None into "None"
 
 
 class Encoder:
@@ -180,10 +181,9 @@ _BUILDERS: dict[str, Any] = {
     "image": _image,
     "rdm": lambda vector, labels: cogmap.RDM(vector, labels),
 }
-_OLD_PANDAS = int(pd.__version__.partition(".")[0]) < 3  # there, "str" would turn None into "None"
 
 
-def _subclasses(cls: type) -> Iterator[type]:
+def _subclasses(cls: type[Result]) -> Iterator[type[Result]]:
     for subclass in cls.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)

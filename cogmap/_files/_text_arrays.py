@@ -1,5 +1,6 @@
 """Arrays saved as delimited text or in a spreadsheet, with or without a header and row labels."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +33,7 @@ def read_text_array(path: Path, sheet: str | None) -> np.ndarray | pd.DataFrame:
         if not (counts_rows(labels) and (is_unnamed(name) or normal_name(name) in _ROW_LABEL_NAMES)):
             index = pd.Index(inferred(reader, labels), name=None if is_unnamed(name) else name)
 
-    names: list[str] | range = header or range(1, len(columns) + 1)
+    names: Sequence[str | int] = header or range(1, len(columns) + 1)
     values = [
         as_text(column) if header and _is_text(column) else read_numbers(cells, reader, column, lines, name)
         for name, column in zip(names, columns, strict=True)

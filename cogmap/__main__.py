@@ -1,0 +1,179 @@
+"""The `cogmap` command. The analyses load only once the flags are read, so that --help is quick."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cogmap._command import new_app, run_app
+from cogmap._errors import InputError
+from cogmap._version import __version__
+
+app = new_app("Test activations or fMRI data for distance codes, grid codes and decodable structure.")
+
+Unit = StrEnum("Unit", "deg rad")
+Permutation = StrEnum("Permutation", "shift shuffle")
+Metric = StrEnum("Metric", "correlation cosine euclidean sqeuclidean cityblock mahalanobis crossnobis")
+
+
+def _column(role: str, meaning: str) -> Any:
+    return typer.Option(
+        f"--{role}", metavar="COLUMN", help=meaning, rich_help_panel="Columns with other names"
+    )
+
+
+def _reading(meaning: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=meaning, metavar=metavar, rich_help_panel="Reading")
+
+
+def _analysis(meaning: str, **options: Any) -> Any:
+    return typer.Option(help=meaning, rich_help_panel="Analysis", **options)
+
+
+X = Annotated[str | None, _column("x", "First coordinate of the position.")]
+Y = Annotated[str | None, _column("y", "Second coordinate of the position.")]
+Angle = Annotated[str | None, _column("angle", "Direction on each trial.")]
+Run = Annotated[str | None, _column("run", "Run, block or session.")]
+Subject = Annotated[str | None, _column("subject", "Person, or network.")]
+Sheet = Annotated[str | None, _reading("The table's sheet, in a workbook with several.", metavar="NAME")]
+AngleUnit = Annotated[Unit, _analysis("Unit of the angles.")]
+
+
+def _given(**columns: str | None) -> dict[str, str]:
+    return {role: name for role, name in columns.items() if name is not None}
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"cogmap {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def report(
+    activations: Annotated[
+        Path,
+        typer.Argument(
+            metavar="ACTIVATIONS",
+            help="Observations x units (.npy, .npz, .mat, .pt, .safetensors, .h5, .nc, .nii, .csv, .xlsx), "
+            "or a trace.",
+        ),
+    ],
+    design: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="TABLE",
+            help="A row per observation, with any of the columns item, x, y, angle, label, run, subject.",
+        ),
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for the report.")] = Path("results/report"),
+    graph: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="TABLE", help="Edges between items: columns source, target and, optionally, length."
+        ),
+    ] = None,
+    variable: Annotated[str | None, _reading("The array, in a file with several.", metavar="NAME")] = None,
+    sheet: Sheet = None,
+    mask: Annotated[Path | None, _reading("The voxels to use of a NIfTI image.", metavar="IMAGE")] = None,
+    transpose: Annotated[bool, _reading("The array is units x observations.", "--transpose")] = False,
+    item: Annotated[str | None, _column("item", "Stimulus or condition.")] = None,
+    x: X = None,
+    y: Y = None,
+    angle: Angle = None,
+    label: Annotated[str | None, _column("label", "Class to decode.")] = None,
+    run: Run = None,
+    subject: Subject = None,
+    unit: AngleUnit = Unit.deg,
+    standardize: Annotated[
+        bool,
+        typer.Option(
+            "--standardize",
+            help="Detrend and z-score each unit within each run, as raw BOLD needs.",
+            rich_help_panel="Analysis",
+        ),
+    ] = False,
+    metric: Annotated[
+        Metric | None,
+        _analysis(
+            "Dissimilarity of patterns: correlation (the default), cosine, euclidean, sqeuclidean, "
+            "cityblock, mahalanobis or crossnobis.",
+            metavar="NAME",
+        ),
+    ] = None,
+    permutation: Annotated[
+        Permutation | None,
+        _analysis("How the null reorders rows. Default: shift, or shuffle for a list of distinct items."),
+    ] = None,
+    permutations: Annotated[int, _analysis("Number of permutations.", min=0, metavar="N")] = 1000,
+    seed: Annotated[int, _analysis("Seed of the permutations and bootstraps.", min=0, metavar="N")] = 0,
+    max_memory: Annotated[
+        float, _analysis("Refuse work that needs more memory than this.", metavar="GB")
+    ] = 4,
+) -> None:
+    """Run every analysis that the design allows, and write report.html, results.csv and the figures."""
+    if not max_memory > 0:
+        raise InputError(f"--max-memory must be above zero; got {max_memory:g}.")
+    import matplotlib
+
+    matplotlib.use("Agg")
+    from cogmap._cli._plan import Options
+    from cogmap._cli._run import Inputs, make_report
+    from cogmap._files import MemoryLimit
+
+    columns = _given(item=item, x=x, y=y, angle=angle, label=label, run=run, subject=subject)
+    inputs = Inputs(activations, design, graph, mask, variable, sheet, transpose, standardize, columns)
+    options = Options(
+        metric and metric.value, unit.value, permutation and permutation.value, permutations, seed
+    )
+    make_report(inputs, options, MemoryLimit(max_memory), out).print_verdict(out)
+
+
+@app.command("check-directions")
+def check_directions(
+    table: Annotated[
+        Path,
+        typer.Argument(
+            metavar="TABLE", help="A row per planned trial, with a column angle; or items' x and y."
+        ),
+    ],
+    symmetry: Annotated[int, _analysis("The symmetry to be tested.", min=1, max=360, metavar="K")] = 6,
+    unit: AngleUnit = Unit.deg,
+    sheet: Sheet = None,
+    x: X = None,
+    y: Y = None,
+    angle: Angle = None,
+    run: Run = None,
+    subject: Subject = None,
+) -> None:
+    """Say whether a planned study's directions can test a grid code. Exits with status 1 if they cannot."""
+    from cogmap._cli._directions import check_table
+    from cogmap._cli._plan import noting
+
+    with noting([]):
+        testable, text = check_table(
+            table, _given(x=x, y=y, angle=angle, run=run, subject=subject), sheet, symmetry, unit.value
+        )
+    print(text)
+    if not testable:
+        raise InputError(
+            f"This design cannot test {symmetry}-fold symmetry. Sample more directions in each run."
+        )
+
+
+def main() -> None:
+    run_app(app, "cogmap")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+"""`cogmap check-directions`: what a planned study's directions can test."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import cogmap
+from cogmap._cli._design import read_design
+from cogmap._cli._trials import refuse_radians_as_degrees
+from cogmap._errors import InputError
+from cogmap._files._opening import listing
+
+_MOST_POSITIONS = 1000
+
+
+def check_table(
+    path: Path, flags: dict[str, str], sheet: str | None, symmetry: int, unit: str
+) -> tuple[bool, str]:
+    """Whether the table's directions can test `symmetry` in every subject and run, and the text to print."""
+    design = read_design(path, flags, sheet)
+    if "angle" in design:
+        design = design.dropna(subset="angle")
+        refuse_radians_as_degrees(design["angle"].to_numpy(), unit)
+        source = f"{len(design)} trials"
+    elif "x" in design and "y" in design:
+        design, unit = _between_positions(design, path), "rad"
+        source = f"{len(design)} ordered pairs of positions"
+    else:
+        columns = listing([*design, *design.attrs["unused"]])
+        raise InputError(
+            f"{path} has no column 'angle', nor 'x' and 'y'. It has {columns}. Name one with --angle."
+        )
+
+    whole = cogmap.check_directions(design["angle"], symmetry=symmetry, unit=unit)
+    lines = [f"{path}: {source}, in {whole.n_directions} distinct directions.", whole.message]
+    if not whole.testable:
+        return False, "\n".join(lines)
+    lines.append(f"Symmetries that can be tested: {', '.join(map(str, whole.testable_symmetries))}.")
+    lines += ["", whole.table.reset_index().to_string(index=False, float_format="{:.3g}".format)]
+
+    # The analysis fits each subject's runs apart, so each must carry the test by itself.
+    parts = [role for role in ("subject", "run") if role in design and design[role].nunique() > 1]
+    weaker: dict[tuple[bool, str], list[str]] = {}
+    for names, rows in design.groupby(parts, sort=False) if parts else ():
+        check = cogmap.check_directions(rows["angle"], symmetry=symmetry, unit=unit)
+        if not check.testable or check.left_out != whole.left_out:
+            name = " ".join(f"{role} {value}" for role, value in zip(parts, names, strict=True))
+            weaker.setdefault((check.testable, check.message), []).append(name)
+    if parts:
+        lines.append("")
+        lines += [f"In {listing(names, 4)}: {message}" for (_, message), names in weaker.items()]
+        lines += [] if weaker else [f"The same holds within every {parts[-1]}."]
+    return all(testable for testable, _ in weaker), "\n".join(lines)
+
+
+def _between_positions(design: pd.DataFrame, path: Path) -> pd.DataFrame:
+    positions = design[["x", "y"]].dropna().drop_duplicates().to_numpy()
+    if not 2 <= len(positions) <= _MOST_POSITIONS:
+        raise InputError(
+            f"{path} has {len(positions)} distinct position(s); pairs need 2 to {_MOST_POSITIONS}. "
+            f"Give each trial's direction in a column 'angle'."
+        )
+    steps = (positions[:, None] - positions)[~np.eye(len(positions), dtype=bool)]
+    return pd.DataFrame({"angle": np.arctan2(steps[:, 1], steps[:, 0])})

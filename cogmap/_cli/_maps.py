@@ -1,0 +1,77 @@
+"""The gridness of each unit's rate map, where the positions trace a path."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import cogmap
+from cogmap._cli._items import MOST_POSITIONS
+from cogmap._cli._observations import Observations
+from cogmap._cli._plan import ALPHA, Options, Page, Step
+from cogmap._inference import across_subjects
+from cogmap._report import format_number, format_p
+
+_MOST_BINS = 40
+
+
+def map_steps(rows: Observations, options: Options) -> Iterator[Step]:
+    skipped = None
+    if len(rows.axes) < 2 or len(rows.design[rows.axes].drop_duplicates()) <= MOST_POSITIONS:
+        skipped = f"Needs a path through more than {MOST_POSITIONS} distinct positions `x`, `y`."
+    per_unit = (6 + rows.count("subject")) * _MOST_BINS**2 + (
+        4 + rows.count("subject")
+    ) * options.n_permutations
+    n_bytes = 8 * (4 * rows.X.size + per_unit * rows.X.shape[1])
+    yield Step("Gridness of rate maps", partial(_gridness, rows=rows, options=options), skipped, n_bytes)
+
+
+def _gridness(page: Page, rows: Observations, options: Options) -> None:
+    rows = rows.having("x", "y")
+    # With more bins than a lattice has rows, whole rows of bins would be empty.
+    bins = min(_MOST_BINS, max(rows.count("x"), rows.count("y")))
+    permutation = options.permutation or "shift"
+    results = {
+        name: cogmap.gridness_test(
+            own.design[["x", "y"]].to_numpy(float),
+            own.X,
+            bins=bins,
+            runs=own.get("run"),
+            permutation=permutation,
+            **options.random,
+        )
+        for name, own in rows.by_subject().items()
+    }
+    (first_name, first), is_group = next(iter(results.items())), len(results) > 1
+    page.section.paragraph(
+        f"Each unit's mean activity in {bins} bins a side, scored by the six-fold symmetry of its "
+        f"autocorrelogram. The null {permutation}s the activity along the path, so a unit with several "
+        f"irregular fields can pass without being a grid cell. Units are numbered from 0."
+        + (f" The figures show subject {first_name}." if is_group else "")
+    )
+    page.figure(first.plot(), "gridness", "The units' gridness, beside the null and its 95th percentile.")
+    page.figure(first.plot_map(), "rate-map", "The rate map of the unit with the highest gridness.")
+    page.figure(first.plot_autocorrelogram(), "autocorrelogram", "That unit's autocorrelogram.")
+    table = (
+        pd.concat({name: r.table for name, r in results.items()}, names=["subject"])
+        if is_group
+        else first.table
+    )
+    page.table(table, "gridness", "Each unit. `p_corrected` is corrected over one subject's units.")
+
+    population = {"estimate": table["estimate"].mean(), "p": first.p_population, "n": len(table)}
+    if is_group:
+        means = np.array([r.table[["estimate", "null_mean"]].mean() for r in results.values()])
+        test = across_subjects(means[:, 0], means[:, 1])
+        population = {key: float(value) for key, value in test._asdict().items()} | {"n": len(means)}
+    caption = "The mean over units" + (", tested across subjects." if is_group else ".")
+    page.table(
+        pd.DataFrame([population]).assign(null_mean=table["null_mean"].mean()), "mean_gridness", caption
+    )
+    n_passing = (table["p_corrected"] < ALPHA).sum()
+    found = (
+        f"Mean {format_number(population['estimate'])} against {format_number(table['null_mean'].mean())}, "
+        f"{format_p(population['p'])}; {n_passing} of {len(table)} units pass after correction"
+    )
+    page.test("The units' mean gridness exceeds the null", population["p"], found)

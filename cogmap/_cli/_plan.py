@@ -1,0 +1,144 @@
+"""Run a list of analyses into a report: check memory first, and record what was skipped and why."""
+
+import re
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from cogmap._errors import CogmapWarning, InputError
+from cogmap._files import MemoryLimit
+from cogmap._report import Outcome, Report, Section, format_number, format_p
+from cogmap._result import Result
+
+ALPHA = 0.05
+_IDLE_BYTES = 0.3e9  # Python, the libraries and the figures
+
+
+@dataclass(frozen=True)
+class Options:
+    metric: str | None
+    unit: str
+    permutation: str | None
+    n_permutations: int
+    seed: int
+
+    @property
+    def random(self) -> dict[str, Any]:
+        return {"n_permutations": self.n_permutations, "seed": self.seed}
+
+
+@dataclass
+class Page:
+    """One analysis's part of the report. It joins the report only if the analysis finishes."""
+
+    section: Section
+    data: str
+    prefix: str = ""  # tells layers apart in the verdict
+    caught: list[warnings.WarningMessage] = field(default_factory=list)
+    claims: list[tuple[str, Outcome, str, str]] = field(default_factory=list)
+    results: list[tuple[Result | pd.DataFrame, str, Any]] = field(default_factory=list)
+
+    def figure(self, ax: Any, name: str, caption: str) -> None:
+        self.section.figure(ax, f"{self.prefix.lower()}{name}".replace("_", "-"), caption)
+
+    def table(self, result: Result | pd.DataFrame, analysis: str, caption: str, *, term: Any = None) -> None:
+        """Show a table, and add it to results.csv."""
+        table = result.table if isinstance(result, Result) else result
+        self.section.table(table, caption, collapsed=len(table) > 20)
+        self.results.append((table, analysis, term))
+
+    def test(self, statement: str, p: float, evidence: str) -> None:
+        """Add a claim that rests on `p`."""
+        outcome, wording = (Outcome.HOLDS, "found") if p < ALPHA else (Outcome.DOES_NOT_HOLD, "not found")
+        if pd.isna(p):
+            outcome, wording = Outcome.NOT_TESTABLE, "not tested"
+        elif p >= ALPHA and any("p cannot be small" in str(warning.message) for warning in self.caught):
+            outcome, wording = Outcome.NOT_TESTABLE, "inconclusive"
+            evidence += ". The design allows too few permutations: see the warning"
+        self.claims.append((statement, outcome, evidence, wording))
+
+
+@dataclass(frozen=True)
+class Step:
+    """An analysis, with the reason why it cannot run, if there is one, and the memory that it needs."""
+
+    title: str
+    run: Callable[[Page], None] | None = None
+    skipped: str | None = None
+    n_bytes: float = 0
+    data: str = ""
+    prefix: str = ""
+
+
+def evidence(row: pd.Series, measure: str, counted: str) -> str:
+    """'r = 0.5 (95% CI 0.4 to 0.6), p = 0.001, 20 subjects'."""
+    low, high = format_number(row["ci_low"]), format_number(row["ci_high"])
+    parts = [
+        f"{measure} {format_number(row['estimate'])}"
+        + ("" if pd.isna(row["ci_low"]) else f" (95% CI {low} to {high})")
+    ]
+    if "chance" in row:
+        parts.append(f"chance {format_number(row['chance'])}")
+    if not pd.isna(row["p"]):
+        parts.append(format_p(row["p"]))
+    return ", ".join([*parts, f"{int(row['n'])} {counted}"])
+
+
+def in_flags(message: object) -> str:
+    """A library message, with its remedies spelt as the command's flags."""
+    return re.sub(r'\b(permutation|unit|metric)="(\w+)"', r"--\1 \2", str(message))
+
+
+@contextmanager
+def noting(notes: list[str]) -> Iterator[list[warnings.WarningMessage]]:
+    """Add cogmap's warnings to `notes`, and pass every warning on."""
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", CogmapWarning)
+            yield caught
+    finally:
+        for message, category in dict.fromkeys((in_flags(w.message), w.category) for w in caught):
+            warnings.warn(message, category, stacklevel=1)
+            if category is CogmapWarning:
+                notes.append(message)
+
+
+def run_steps(steps: list[Step], report: Report, limit: MemoryLimit) -> None:
+    runnable = [step for step in steps if step.skipped is None]
+    if runnable:
+        largest = max(runnable, key=lambda step: step.n_bytes)
+        limit.check(_IDLE_BYTES + largest.n_bytes, f"The analysis '{largest.title}'")
+    reasons = {step.title: step.skipped for step in steps if step.skipped}
+    for number, step in enumerate(runnable, start=1):
+        print(f"[{number}/{len(runnable)}] {step.title}", file=sys.stderr)  # a long one adds its own bar
+        if reason := _run(step, report):
+            reasons[step.title] = reason
+    if len(reasons) == len(steps):
+        raise InputError("\n".join(["No analysis could run.", *(f"- {t}: {r}" for t, r in reasons.items())]))
+    for title, reason in reasons.items():
+        report.claim(title, Outcome.NOT_TESTABLE, reason, wording="skipped")
+
+
+def _run(step: Step, report: Report) -> str | None:
+    """Add the step to the report, or return the reason why its analysis refused the data."""
+    assert step.run is not None
+    page, notes = Page(Section(step.title), step.data, step.prefix), list[str]()
+    try:
+        with noting(notes) as page.caught:
+            step.run(page)
+    except InputError as error:
+        return in_flags(error)
+    for note in notes:
+        page.section.note(note)
+    report.sections.append(page.section)
+    for statement, outcome, found, wording in page.claims:
+        statement = page.prefix + statement[0].lower() + statement[1:] if page.prefix else statement
+        report.claim(statement, outcome, found, wording=wording)
+    for table, analysis, term in page.results:
+        report.add_results(table, analysis, term=term, data=step.data)
+    return None

@@ -1,0 +1,124 @@
+"""`cogmap report`: read the files, plan the analyses, and write the report."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from cogmap._cli._design import column_names, read_design, read_graph
+from cogmap._cli._items import Items, item_steps
+from cogmap._cli._maps import map_steps
+from cogmap._cli._observations import Observations, join
+from cogmap._cli._plan import ALPHA, Options, Step, noting, run_steps
+from cogmap._cli._traces import describe_trace, is_trace, trace_steps
+from cogmap._cli._trials import trial_steps
+from cogmap._errors import InputError
+from cogmap._files import MemoryLimit
+from cogmap._files._api import as_array, file_kind, read_any
+from cogmap._files._opening import existing_file, listing
+from cogmap._report import Report, Section, check_output
+
+_VARIABLE = "--variable NAME"
+_HOW_TO_READ = (
+    f"In the verdict, “found” means a one-sided p under {ALPHA}, not corrected for the number of analyses. "
+    f"“Not found” is no evidence that a code is absent."
+)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    activations: Path
+    design: Path | None
+    graph: Path | None
+    mask: Path | None
+    variable: str | None
+    sheet: str | None
+    transpose: bool
+    standardize: bool
+    columns: dict[str, str]  # role -> the column that a flag names
+
+
+def make_report(inputs: Inputs, options: Options, limit: MemoryLimit, out: Path) -> Report:
+    check_output(out, inputs.activations, inputs.design, inputs.graph)
+    report, about = Report(f"cogmap report on {inputs.activations.name}"), Section("Data and settings")
+    notes: list[str] = []
+    with noting(notes):
+        design = None if inputs.design is None else read_design(inputs.design, inputs.columns, inputs.sheet)
+        content = _read_activations(inputs, limit)
+        if is_trace(content):
+            _refuse_table_flags(inputs)
+            summary, steps = describe_trace(content), trace_steps(content, options)
+        else:
+            rows = _observations(content, design, inputs)
+            summary, steps = _describe(rows), _table_steps(rows, inputs, options)
+            notes += rows.notes
+            about.table(_column_table(rows.design, inputs), "The design's columns.")
+            if design is not None and design.attrs["unused"]:
+                about.paragraph(f"Columns not used: {listing(design.attrs['unused'])}.")
+    del content
+    report.intro = f"{summary}\n\n{_HOW_TO_READ}"
+    about.paragraph(f"Permutations: {options.n_permutations}. Seed: {options.seed}.")
+    for note in notes:
+        about.note(note)
+    report.sections.append(about)
+    run_steps(steps, report, limit)
+    report.write(out)
+    return report
+
+
+def _read_activations(inputs: Inputs, limit: MemoryLimit) -> object:
+    path = existing_file(inputs.activations)
+    if file_kind(path) == "NIfTI":
+        from cogmap.fmri import image_patterns
+
+        return image_patterns(path, inputs.mask, max_memory=limit).values  # type: ignore[arg-type]
+    if inputs.mask is not None:
+        raise InputError(f"--mask selects the voxels of a NIfTI image, and {path} is none. Drop --mask.")
+    return read_any(path, variable=inputs.variable, limit=limit, option=_VARIABLE)
+
+
+def _refuse_table_flags(inputs: Inputs) -> None:
+    given = [name for name in ("design", "graph", "transpose", "standardize") if getattr(inputs, name)]
+    if flags := ", ".join(f"--{name}" for name in [*given, *inputs.columns]):
+        raise InputError(
+            f"{inputs.activations} is a trace, which carries its own design. Drop {flags}, or analyse one of "
+            f"its arrays with {_VARIABLE}."
+        )
+
+
+def _observations(content: object, design: pd.DataFrame | None, inputs: Inputs) -> Observations:
+    array: np.ndarray | xr.DataArray = as_array(content, inputs.activations, _VARIABLE)
+    rows = join(
+        array.T if inputs.transpose else array, design, inputs.columns, (inputs.activations, inputs.design)
+    )
+    return rows.standardized() if inputs.standardize else rows
+
+
+def _table_steps(rows: Observations, inputs: Inputs, options: Options) -> list[Step]:
+    items = Items(rows, options, None if inputs.graph is None else read_graph(inputs.graph))
+    steps = [*item_steps(items, rows), *trial_steps(rows, options), *map_steps(rows, options)]
+    return [replace(step, data=inputs.variable or inputs.activations.name) for step in steps]
+
+
+def _describe(rows: Observations) -> str:
+    counts = [
+        f"{rows.count(role):,} {role}s"
+        for role in ("subject", "run", "item", "label")
+        if rows.count(role) > 1
+    ]
+    n, n_units = rows.X.shape
+    return f"{n:,} observations of {n_units:,} unit{'s' * (n_units > 1)}" + (
+        f": {', '.join(counts)}." if counts else "."
+    )
+
+
+def _column_table(design: pd.DataFrame, inputs: Inputs) -> pd.DataFrame:
+    names = column_names(inputs.columns)
+    described = {
+        "column": [names.get(role, "") for role in design],
+        "distinct values": design.nunique().to_numpy(),
+        "missing": design.isna().sum().to_numpy(),
+    }
+    return pd.DataFrame(described, pd.Index(design.columns, name="role"))

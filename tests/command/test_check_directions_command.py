@@ -1,0 +1,49 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+FINE, COMPASS = np.arange(0, 360, 10.0), np.arange(0, 360, 45.0)
+
+
+@pytest.fixture
+def check(command, tmp_path):
+    def run(columns, *flags):
+        pd.DataFrame(columns).to_csv(tmp_path / "plan.csv", sep=";", decimal=",")
+        return command("check-directions", tmp_path / "plan.csv", *flags)
+
+    return run
+
+
+def test_fine_directions_pass(check):
+    done = check({"Heading": np.radians(np.tile(FINE, 3))}, "--angle", "heading", "--unit", "rad")
+    assert done.status == 0
+    assert "108 trials, in 36 distinct directions.\n6-fold can be tested" in done.out
+
+
+def test_compass_directions_fail_and_name_the_alias(check):
+    done = check({"angle": np.tile(COMPASS, 10)})
+    assert done.status == 1
+    assert "6-fold cannot be told from its alias, 2-fold" in done.out
+
+
+def test_each_run_is_checked(check):
+    done = check({"angle": np.r_[np.tile(FINE, 3), np.tile(COMPASS, 2)], "run": [1] * 108 + [2] * 16})
+    assert done.status == 1
+    assert "In run 2: 6-fold cannot be told" in done.out
+
+
+def test_positions_give_the_directions_between_them(check):
+    x, y = np.divmod(np.arange(16), 4)
+    done = check({"x": x, "y": y})
+    assert done.status == 0
+    assert "240 ordered pairs of positions, in 32 distinct directions" in done.out
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [({"angle": np.radians(FINE)}, "Pass --unit rad"), ({"run": [1, 2]}, "no column 'angle'")],
+)
+def test_bad_tables(check, columns, message):
+    done = check(columns)
+    assert done.status == 1
+    assert message in done.err

@@ -1,0 +1,253 @@
+"""`cogmap report` on users' files and on traces."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.io
+import xarray as xr
+
+import cogmap
+from cogmap._report import Section
+
+QUICK = {"n_permutations": 40}
+RNG = np.random.default_rng(0)
+LATTICE = np.column_stack(np.divmod(np.arange(16), 4))
+ITEMS = pd.DataFrame({"item": list("abcdefghijklmnop"), "x": LATTICE[:, 0], "y": LATTICE[:, 1]})
+MAP = (LATTICE - 1.5) @ RNG.normal(size=(2, 12)) + RNG.normal(size=(16, 12))
+
+
+@pytest.fixture(autouse=True)
+def skip_rendering(monkeypatch):
+    """Figures are still drawn. Rendering them takes most of the time, and the browser test covers it."""
+    monkeypatch.setattr(Section, "figure", lambda self, ax, name, caption: plt.close(ax.figure))
+
+
+@pytest.fixture
+def report(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(activations, design=None, *flags):
+        if not isinstance(activations, str):
+            np.save("a.npy", activations)
+            activations = "a.npy"
+        if isinstance(design, pd.DataFrame):
+            design.to_csv("design.csv", index=False, na_rep="n/a")
+            design = "design.csv"
+        flags = [*flags, "--design", design] if design else flags
+        done = command("report", activations, "--out", "out", "--permutations", 40, *flags)
+        if done.status == 0:
+            done.results = pd.read_csv("out/results.csv", dtype={"term": str})
+            done.row = lambda analysis, term: done.results.query(
+                "analysis == @analysis and term == @term"
+            ).iloc[0]
+            done.html = (tmp_path / "out/report.html").read_text()
+        return done
+
+    return run
+
+
+def assert_row(found, expected):
+    columns = ["estimate", "ci_low", "ci_high", "p", "n"]
+    np.testing.assert_allclose(found[columns].astype(float), expected[columns].astype(float), rtol=1e-9)
+
+
+def test_a_matlab_file_and_a_european_spreadsheet_give_the_library_s_numbers(report):
+    rng, item = np.random.default_rng(1), np.tile(np.arange(16), 24)
+    subject, run, angle = np.arange(384) // 128, np.arange(384) // 64 % 2, rng.uniform(0, 360, 384).round(1)
+    X = MAP[item] + rng.normal(size=(384, 12)) + 3 * np.cos(6 * np.radians(angle))[:, None]
+    design = ITEMS.iloc[item].assign(Heading=angle, label=item < 8, Block=run, subject=subject, rt=0.5)
+    design.to_csv("design.txt", sep=";", decimal=",", encoding="utf-16")
+    scipy.io.savemat("a.mat", {"acts": X.T, "other": np.eye(3)})
+    done = report(
+        "a.mat", "design.txt", "--variable", "acts", "--transpose", "--angle", "heading", "--run", "BLOCK"
+    )
+    assert done.status == 0, done.err
+
+    rdms = [cogmap.compute_rdm(X[subject == s], item[subject == s]) for s in range(3)]
+    assert_row(
+        done.row("distance_code", "euclidean"), cogmap.distance_code(rdms, LATTICE, **QUICK).table.iloc[0]
+    )
+    common = {"runs": run, "subjects": subject, **QUICK}
+    assert_row(done.row("grid_code", "6"), cogmap.grid_code(X, angle, **common).table.loc[6])
+    assert_row(done.row("decode", "label"), cogmap.decode(X, item < 8, **common).table.iloc[0])
+    assert set(done.results.query("analysis == 'rsa'")["term"]) == {
+        "euclidean",
+        "city-block",
+        "x only",
+        "y only",
+        "label",
+    }
+    assert {"pair_grid_code", "grid_similarity", "decode_vectors"} < set(done.results["analysis"])
+    assert list(done.results)[:8] == ["data", "analysis", "term", "estimate", "ci_low", "ci_high", "p", "n"]
+    assert "The mean signal is six-fold in direction: found" in done.out
+    assert "Columns not used: rt" in done.html
+
+
+def test_it_says_what_it_skipped_and_why(report):
+    done = report(MAP, ITEMS)
+    assert "Dissimilarity grows with distance: found" in done.out
+    assert "Grid code: skipped\n    Needs a column `angle`" in done.out
+    assert "Decoding: skipped\n    Needs a column `label`" in done.out
+    assert "Needs a column <code>angle</code>" in done.html
+    assert set(done.results["analysis"]) == {"distance_code", "rsa", "rsa_difference", "decode_vectors"}
+
+
+def test_noise_is_not_found_and_no_permutations_are_no_test(report):
+    noise = np.random.default_rng(2).normal(size=(16, 12))
+    assert "grows with distance: not found" in report(noise, ITEMS[["x"]]).out
+    assert "grows with distance: not tested" in report(MAP, ITEMS[["x"]], "--permutations", 0).out
+
+
+def test_a_refused_analysis_does_not_stop_the_others(report):
+    design = pd.DataFrame(
+        {"angle": np.arange(32) * 45 % 360, "run": np.arange(32) // 16, "label": ["a", "b"] * 16}
+    )
+    done = report(np.tile(MAP[:2], (16, 1)), design)
+    assert "Grid code: skipped\n    6-fold cannot be told from its alias, 2-fold" in done.out
+    assert "label can be decoded: inconclusive" in done.out
+    assert "pass --permutation shuffle" in done.err
+    assert "pass --permutation shuffle" in done.html
+
+
+def test_rows_without_a_value_are_left_out_where_it_is_needed(report):
+    labels = np.random.default_rng(3).permutation(["a", "b", None] * 10)
+    X = np.random.default_rng(4).normal(size=(30, 4))
+    done = report(np.column_stack([X, np.full(30, np.nan)]), pd.DataFrame({"label": labels, "note": 1}))
+    kept = pd.notna(labels)
+    assert_row(done.row("decode", "label"), cogmap.decode(X[kept], labels[kept], **QUICK).table.iloc[0])
+    assert "10 of 30 rows have no label" in done.err
+    assert "1 of 5 units have no value" in done.html
+
+
+def test_labels_inside_the_activations(report):
+    expected = report(MAP, ITEMS).row("distance_code", "euclidean")
+    pd.concat([ITEMS, pd.DataFrame(MAP).add_prefix("unit")], axis=1).to_csv("all.csv", index=False)
+    assert_row(report("all.csv").row("distance_code", "euclidean"), expected)
+    pd.DataFrame(MAP, ITEMS["item"].tolist()).iloc[np.random.default_rng(0).permutation(16)].to_csv(
+        "shuffled.csv"
+    )
+    assert_row(report("shuffled.csv", ITEMS).row("distance_code", "euclidean"), expected)
+    repeated = report("all.csv", ITEMS.assign(item=list("abcdefgh") * 2))
+    assert "Row 9 of all.csv has item 'i', but line 10 of design.csv has 'a'" in repeated.err
+
+
+def test_subjects_as_a_first_dimension_or_with_maps_of_their_own(report):
+    stack = MAP + np.random.default_rng(5).normal(size=(3, 16, 12))
+    expected = cogmap.distance_code([cogmap.compute_rdm(X) for X in stack], LATTICE, **QUICK).table.iloc[0]
+    assert_row(report(stack, ITEMS).row("distance_code", "euclidean"), expected)
+    design = pd.concat(ITEMS.assign(subject=s, item=np.roll(ITEMS["item"], s)) for s in range(3))
+    assert_row(report(stack.reshape(48, 12), design).row("distance_code", "euclidean"), expected)
+
+
+def test_a_graph(report, tmp_path):
+    (tmp_path / "edges.csv").write_text("Source;Target\n" + "".join(f"{i};{(i + 1) % 8}\n" for i in range(8)))
+    steps = np.abs(np.arange(8)[:, None] - np.arange(8))
+    expected = cogmap.distance_code(
+        cogmap.compute_rdm(MAP[:8]), cogmap.RDM(np.minimum(steps, 8 - steps)), **QUICK
+    )
+    done = report(MAP[:8], pd.DataFrame({"item": range(8)}), "--graph", "edges.csv")
+    assert_row(done.row("distance_code", "graph"), expected.table.iloc[0])
+
+
+def test_a_path_gets_rate_maps(report):
+    positions = np.random.default_rng(6).uniform(size=(4000, 2))
+    waves = 20 * np.array([[np.cos(a), np.sin(a)] for a in np.radians([0, 60, 120])])
+    activity = np.cos(positions @ waves.T).sum(axis=1)
+    done = report(activity, pd.DataFrame(positions, columns=["x", "y"]))
+    assert done.row("gridness", "0")["estimate"] == pytest.approx(
+        cogmap.gridness(cogmap.rate_map(positions, activity))
+    )
+    assert "mean gridness exceeds the null: found" in done.out
+
+
+def test_haxby_from_nifti(report, real_data):
+    real_data("haxby2001")
+    study = cogmap.datasets.fetch_haxby2001()
+    labels = np.where(np.isin(study.labels, ["face", "house"]), study.labels, None)
+    done = report(
+        str(study.bold),
+        pd.DataFrame({"label": labels, "run": study.runs}),
+        "--mask",
+        study.mask,
+        "--standardize",
+    )
+    assert "1,452 observations of 530 units" in done.html
+    # The published figure is for alpha = 1000; the default here is 530.
+    assert done.row("decode", "label")["estimate"] == pytest.approx(0.981, abs=0.01)
+
+
+def test_a_relational_trace_needs_no_design(report):
+    states = MAP + np.random.default_rng(7).normal(size=(2, 4, 16, 12))
+    dimensions, reward = ("domain", "item", "state_unit"), np.random.default_rng(8).random((4, 120)) < 0.9
+    variables = {
+        "state": (dimensions, states[0]),
+        "state_earlier": (dimensions, states[1]),
+        "reward": (("domain", "trial"), reward),
+    }
+    cogmap.save(
+        xr.Dataset(variables, {"x": ("item", ITEMS["x"]), "y": ("item", ITEMS["y"])}, {"chance": 0.5}),
+        "trace.nc",
+    )
+    done = report("trace.nc")
+    assert "last 100 trials exceeds chance: found" in done.out
+    rdms = [cogmap.compute_rdm(X, metric="euclidean") for X in states[0]]
+    assert_row(
+        done.row("distance_code", "euclidean"), cogmap.distance_code(rdms, LATTICE, **QUICK).table.iloc[0]
+    )
+    expected = cogmap.pair_grid_code(states[1], states[0], LATTICE, **QUICK).table.loc[6]
+    assert_row(done.row("pair_grid_code_earlier", "6"), expected)
+    assert done.row("accuracy", "last 100 trials")["estimate"] == pytest.approx(reward[:, 20:].mean())
+    assert "carries its own design. Drop --design" in report("trace.nc", ITEMS).err
+
+
+def test_a_trace_on_a_graph(report):
+    states = MAP[:6] + np.random.default_rng(9).normal(size=(3, 6, 12))
+    links = np.abs(np.arange(6)[:, None] - np.arange(6))
+    coords = {"item": list("fedcba"), "graph_distance": (("item", "other_item"), links)}
+    cogmap.save(xr.Dataset({"state": (("domain", "item", "state_unit"), states)}, coords), "trace.nc")
+    rdms = [cogmap.compute_rdm(X, metric="euclidean") for X in states]
+    expected = cogmap.distance_code(rdms, cogmap.RDM(links), **QUICK).table.iloc[0]
+    assert_row(report("trace.nc").row("distance_code", "graph"), expected)
+
+
+@pytest.mark.parametrize(
+    ("X", "design", "flags", "message"),
+    [
+        (MAP[:15], ITEMS, [], "a.npy has 15 rows (shape (15, 12)), but design.csv has 16"),
+        (MAP.T, ITEMS, [], "looks transposed"),
+        (np.ones((16, 16, 3)), ITEMS, [], "either of its first two dimensions"),
+        (np.where(np.arange(192).reshape(16, 12) == 28, np.nan, MAP), ITEMS, [], "row 3, column 5"),
+        (MAP, None, [], "Pass --design TABLE"),
+        (MAP, "absent.csv", [], "absent.csv does not exist"),
+        (MAP, ITEMS.add_prefix("my_"), [], "It has my_item, my_x, my_y"),
+        (MAP, ITEMS, ["--label", "kind"], "no column 'kind'"),
+        (MAP, ITEMS.assign(x="left"), [], "line 2, column 'x': 'left' is not a number"),
+        (MAP, ITEMS.assign(run=1)[["run"]], [], "No analysis could run"),
+        (MAP, ITEMS.assign(run=ITEMS["x"], angle=ITEMS["y"])[["run", "angle"]], [], "Pass --unit rad"),
+        (MAP, ITEMS, ["--mask", "a.npy"], "Drop --mask"),
+        (MAP, ITEMS, ["--out", "a.npy/report"], "a.npy is not a folder"),
+        (MAP, ITEMS, ["--max-memory", 0.01], "the limit is 0.01 GB"),
+        (MAP, ITEMS, ["--permutations", 10**9], "pass --max-memory"),
+        (np.ones((20_000, 3)), pd.DataFrame({"item": range(20_000)}), [], "the limit is 4 GB"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input_gets_a_message_and_leaves_the_old_report(report, tmp_path, X, design, flags, message):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/report.html").write_text("old")
+    done = report(X, design, *flags)
+    assert done.status == 1
+    assert message in done.err
+    assert {path.name: path.read_text() for path in (tmp_path / "out").iterdir()} == {"report.html": "old"}
+
+
+def test_it_runs_beside_a_user_s_own_models_module(run_module, tmp_path):
+    (tmp_path / "models.py").write_text("raise SystemExit('imported')")
+    np.savez(tmp_path / "a.npz", early=MAP, late=MAP)
+    done = run_module("cogmap", "report", "a.npz", cwd=tmp_path)
+    assert done.returncode == 1
+    assert (
+        done.stderr == "Error: a.npz holds several arrays: early (16, 12), late (16, 12). "
+        "Say which with --variable NAME.\n"
+    )
