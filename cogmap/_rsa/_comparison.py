@@ -159,7 +159,7 @@ def _differences(study: Study, method: Method, evaluation: Evaluation) -> pd.Dat
     if study.is_group:
         shared = shares_map(study, method, np.column_stack([a, b]).tolist())
         columns = interval(mean, *errors["subjects"])
-        columns |= {"p": guard_shared_map(p["subjects"], p["both"], shared), "n": len(gaps)}
+        columns |= {"p": guard_shared_map(gaps, p["subjects"], p["both"], shared), "n": len(gaps)}
         columns |= {"p_subjects": p["subjects"], "p_both": p["both"], "shared_map": shared}
     else:
         columns = interval(mean, *errors["conditions"], limit=2)

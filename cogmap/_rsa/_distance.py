@@ -17,7 +17,7 @@ from cogmap._rsa._regression import regress, why_not_separable
 from cogmap._rsa._resampling import bootstrap_conditions
 from cogmap._rsa._similarity import METHODS, Method, Sample, dot
 from cogmap._rsa._study import Study, align, as_rdm, as_rdms
-from cogmap._rsa._tables import mean_interval
+from cogmap._rsa._tables import mean_interval, stack_tables
 from cogmap._rsa._ties import merge_ties, tie_codes
 
 if TYPE_CHECKING:
@@ -185,7 +185,10 @@ def _curves(study: Study, options: Options, max_bins: int) -> tuple[pd.DataFrame
         bins = _bins(distances, max_bins)
         sizes = np.bincount(bins)
         centres, *rows = (np.bincount(bins, row) / sizes for row in (distances, *study.data[:, study.shared]))
-        means, index = np.array(rows), pd.Index(centres.round(12) if centres.max() > 0.01 else centres)
+        means, index = (
+            np.array(rows),
+            pd.Index(centres.round(12) if centres.max() > 0.01 else centres, name="distance"),
+        )
         if study.is_group or not options.n_bootstraps:
             columns = mean_interval(means, means[None][:0], study.n_conditions, np.inf)
         else:
@@ -200,11 +203,7 @@ def _curves(study: Study, options: Options, max_bins: int) -> tuple[pd.DataFrame
                 columns[bound][sizes < 2] = np.nan
         curves.append(pd.DataFrame(columns | {"n_pairs": sizes}, index))
         subject_curves.append(pd.DataFrame(means.T, index, study.subjects))
-    curve, by_subject = (
-        pd.concat(frames, keys=study.names, names=["reference", "distance"])
-        for frames in (curves, subject_curves)
-    )
-    return curve, by_subject
+    return stack_tables(curves, study.names), stack_tables(subject_curves, study.names)
 
 
 def _bootstrap_curve(study: Study, options: Options, bins: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from cogmap._rsa._evaluation import Evaluation, Options, evaluate
 from cogmap._rsa._metrics import METRICS, compute_rdm
 from cogmap._rsa._rdm import RDM, index_labels, is_rsatoolbox, preview
 from cogmap._rsa._study import align, as_rdms
-from cogmap._rsa._tables import holm, usable
+from cogmap._rsa._tables import holm, stack_tables, usable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -104,13 +104,13 @@ def rsa_series(
         estimates.append(pd.DataFrame(evaluation.observed.estimates.T, study.names, study.subjects))
         ceilings.append(evaluation.observed.ceilings.mean(axis=0) if has_ceiling else [np.nan, np.nan])
     index = pd.Index(keys, name=axis, tupleize_cols=False)
-    table = pd.concat([evaluation.table for evaluation in evaluations], keys=index)
+    table = stack_tables([evaluation.table for evaluation in evaluations], index)
     corrected = holm(table["p"].to_numpy()) if study.is_group else _max_statistic_p(evaluations)
     table.insert(table.columns.get_loc("n") + 1, "p_corrected", np.maximum(corrected, table["p"]))
     return RSASeriesResult(
         table=table,
         settings=options.settings | {"metric": metric, "controls": list(control_rdms)},
-        subject_estimates=pd.concat(estimates, keys=index),
+        subject_estimates=stack_tables(estimates, index),
         noise_ceiling=pd.DataFrame(ceilings, index, ["lower", "upper"]),
     )
 

@@ -99,10 +99,14 @@ def shares_map(study: Study, method: Method, explained_by: Sequence[Sequence[int
     return np.array(shared, dtype=bool)
 
 
-def guard_shared_map(p_subjects: np.ndarray, p_conditions: np.ndarray, shared: np.ndarray) -> np.ndarray:
+def guard_shared_map(
+    estimates: np.ndarray, p_subjects: np.ndarray, p_conditions: np.ndarray, shared: np.ndarray
+) -> np.ndarray:
     """Subjects who share a map also share its chance resemblance to a model, and a t test across them takes
     that for an effect. There p may not fall below that of a test over conditions, unless both are tiny."""
-    return np.where(shared & (p_conditions > _CONFIRMED), np.fmax(p_subjects, p_conditions), p_subjects)
+    p = np.where(shared & (p_conditions > _CONFIRMED), np.fmax(p_subjects, p_conditions), p_subjects)
+    identical = np.ptp(estimates, axis=0) <= 1e-12  # then t is infinite, and says nothing
+    return np.where(identical, np.maximum(p_subjects, p_conditions), p)
 
 
 def effect_table(
@@ -121,7 +125,11 @@ def effect_table(
     columns = mean_interval(estimates, draws, study.n_conditions, limit)
     if study.is_group:
         test = across_subjects(estimates, null_means)
-        columns |= {"p": guard_shared_map(test.p, p_fixed, shared), "n": len(estimates), "t": test.t}
+        columns |= {
+            "p": guard_shared_map(estimates, test.p, p_fixed, shared),
+            "n": len(estimates),
+            "t": test.t,
+        }
         columns |= {"p_subjects": test.p, "p_fixed": p_fixed, "shared_map": shared}
     else:
         columns |= {"p": p_fixed, "n": study.n_conditions}
@@ -135,3 +143,10 @@ def holm(p: np.ndarray) -> np.ndarray:
     corrected = np.empty(len(p))
     corrected[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1)
     return corrected
+
+
+def stack_tables(tables: Sequence[pd.DataFrame], keys: pd.Index) -> pd.DataFrame:
+    """One table under an outer index level. Unlike `pd.concat`, this keeps a tuple key in one piece."""
+    stacked = pd.concat(tables)
+    outer = keys.repeat([len(table) for table in tables])
+    return stacked.set_axis(pd.MultiIndex.from_arrays([outer, stacked.index]))

@@ -42,6 +42,5 @@ def centred_ranks(codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
         cells.ravel(), np.broadcast_to(weights[:, None], shape).ravel(), shape[0] * shape[1] * n_levels
     ).reshape(-1, n_levels)
     middle = np.cumsum(totals, axis=1, dtype=np.float64)
-    totals += middle[:, -1:]
-    middle -= totals / 2
+    middle -= (totals + middle[:, -1:]) / 2
     return middle.ravel()[cells]

@@ -48,7 +48,15 @@ def plot_models(
         if len(subjects) > 1:
             spread = np.linspace(-0.18, 0.18, len(subjects))
             for i in x:
-                ax.plot(i + spread, subjects.iloc[:, i], ".", color=colors[i], alpha=0.4, markeredgewidth=0)
+                ax.plot(
+                    i + spread,
+                    subjects.iloc[:, i],
+                    ".",
+                    color=colors[i],
+                    alpha=0.45,
+                    markersize=6,
+                    markeredgewidth=0,
+                )
         ax.vlines(x, table["ci_low"], table["ci_high"], colors=colors, linewidth=2, zorder=3)
         ax.scatter(x, table["estimate"], c=colors, s=36, edgecolors="white", zorder=4)
         if table["null_mean"].any():
@@ -60,7 +68,7 @@ def plot_models(
         _name_ticks(ax, table.index)
         ax.set(xlim=(-0.6, len(x) - 0.4), ylabel=f"{label}, 95% CI")
         if ax.get_legend_handles_labels()[0]:
-            ax.legend()
+            _legend_on_top(ax)
         return ax
 
 
@@ -91,7 +99,7 @@ def plot_series(table: pd.DataFrame, ceiling: pd.DataFrame, label: str, ax: Axes
         ax.set(
             xlabel=f"{str(steps.name).capitalize()} (filled: corrected p < 0.05)", ylabel=f"{label}, 95% CI"
         )
-        ax.legend()
+        _legend_on_top(ax)
         return ax
 
 
@@ -110,7 +118,7 @@ def plot_distance_curves(curve: pd.DataFrame, table: pd.DataFrame, ax: Axes | No
         level = np.average(curve["estimate"], weights=curve["n_pairs"])
         draw_reference(ax, float(level), "No distance code")
         ax.set(xlabel="Distance", ylabel="Dissimilarity, 95% CI")
-        ax.legend()
+        _legend_on_top(ax)
         return ax
 
 
@@ -151,6 +159,14 @@ def _edge_list(edges: Any, n: int) -> np.ndarray:
             f"edges (shape {pairs.shape}) must be pairs of row numbers below {n}, or a {n} x {n} matrix."
         )
     return pairs
+
+
+def _legend_on_top(ax: Axes) -> None:
+    """Make room above the data, since matplotlib's own placement overlooks error bars and bands."""
+    n_rows = -(-len(ax.get_legend_handles_labels()[0]) // 2)
+    low, high = ax.get_ylim()
+    ax.set_ylim(low, high + 0.1 * n_rows * (high - low))
+    ax.legend(loc="upper left", ncols=2, columnspacing=1, borderaxespad=0)
 
 
 def _color(index: int) -> str:

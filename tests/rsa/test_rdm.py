@@ -53,6 +53,7 @@ def test_mahalanobis_agrees_with_scipy_on_rsatoolbox_noise(n_units, noise, their
     )
 
 
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")  # inside rsatoolbox
 @pytest.mark.parametrize("extra_trials", [0, 7])
 @pytest.mark.parametrize("whiten", [False, True])
 def test_crossnobis_agrees_with_rsatoolbox(extra_trials, whiten):

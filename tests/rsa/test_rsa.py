@@ -298,3 +298,9 @@ def test_a_curved_response_to_a_control_is_no_effect_of_a_related_model():
     for row in (partial, regression):
         assert 0 < row["ci_low"] < row["null_mean"] < row["ci_high"]
     assert rsa(data[0], control == 1, controls=control, **QUICK).table["p"].item() == 1
+
+
+def test_identical_subjects_count_as_one(subjects, maps):
+    one, many = (rsa(data, maps, n_bootstraps=50) for data in (subjects[0], [subjects[0]] * 5))
+    assert (many.table["p"] >= one.table["p"]).all()
+    assert (many.differences["p"] >= one.differences["p"]).all()

@@ -133,3 +133,11 @@ def test_every_result_survives_saving(results, tmp_path):
 def test_bad_input(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_tuples_can_name_models_and_layers(subjects, maps):
+    models = {("a", 1): maps["map"], ("b", 2): maps["x"]}
+    curve = cogmap.distance_code(subjects, models, **QUICK).curve
+    assert curve.index.unique("reference").tolist() == [("a", 1), ("b", 2)]
+    result = rsa_series({("net", 0): subjects}, models, **QUICK)
+    assert result.table.index.tolist() == [(("net", 0), ("a", 1)), (("net", 0), ("b", 2))]
