@@ -1,5 +1,23 @@
-"""The same analyses on fMRI data."""
+"""The same analyses on fMRI data: patterns, grid codes, searchlights and a virtual scanner."""
 
+from cogmap.fmri._glm import glm_patterns
+from cogmap.fmri._grid import bold_grid_code
+from cogmap.fmri._group import group_map
 from cogmap.fmri._patterns import image_patterns, to_image
+from cogmap.fmri._power import power_curve
+from cogmap.fmri._scanner import schedule_trials, virtual_scan
+from cogmap.fmri._searchlight import searchlight_decode, searchlight_distance, searchlight_rsa
 
-__all__ = ["image_patterns", "to_image"]
+__all__ = [
+    "bold_grid_code",
+    "glm_patterns",
+    "group_map",
+    "image_patterns",
+    "power_curve",
+    "schedule_trials",
+    "searchlight_decode",
+    "searchlight_distance",
+    "searchlight_rsa",
+    "to_image",
+    "virtual_scan",
+]

@@ -3,7 +3,7 @@
 import itertools
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +29,8 @@ _CHUNK = 2**23  # values read at once
 
 
 def memory_limit(max_memory: Any) -> MemoryLimit:
+    if isinstance(max_memory, MemoryLimit):
+        return max_memory
     gigabytes = math.inf if max_memory == math.inf else as_number(max_memory, "max_memory", above=0)
     return MemoryLimit(gigabytes, "max_memory =")
 
@@ -130,7 +132,7 @@ def open_image(image: Any, name: str) -> Source:
 
 
 def open_images(images: Any, name: str) -> list[Source]:
-    if isinstance(images, str | os.PathLike | np.ndarray) or not np.iterable(images):
+    if isinstance(images, str | os.PathLike | np.ndarray) or not isinstance(images, Iterable):
         return [open_image(images, name)]
     if isinstance(images, set | frozenset | dict):
         raise InputTypeError(f"{name} must be an image or a list of them; got a {type(images).__name__}.")
@@ -212,13 +214,13 @@ def _within(indices: np.ndarray, space: Space) -> np.ndarray:
 class Sampler:
     """Reads the same places, `voxels` (voxels x 3) of `space`, from every image."""
 
-    def __init__(self, sources: list[Source], mask: Any, resample: str) -> None:
+    def __init__(self, sources: list[Source], mask: Any, resample: str, name: str = "mask") -> None:
         check_option(resample, "resample", RESAMPLINGS)
         first = sources[0]
         self.space, self.masked = first.space, mask is not None
         inside, reference = np.ones(first.space.shape, dtype=bool), first
         if mask is not None:
-            inside, mask_source = open_mask(mask, "mask", first.space)
+            inside, mask_source = open_mask(mask, name, first.space)
             if resample == "images":
                 self.space, reference = mask_source.space, mask_source
             elif not mask_source.space.matches(first.space):
@@ -231,6 +233,12 @@ class Sampler:
                 if resample != "images" and not source.space.lines_up_with(self.space):
                     remedy = 'If they are registered to the same space, pass resample="images".'
                     raise _refuse_resampling(source, reference.name, self.space, remedy)
+
+    def include(self, inside: np.ndarray) -> None:
+        """Also read the voxels of a boolean volume on `space`."""
+        both = inside.copy()
+        both[tuple(self.voxels.T)] = True
+        self.voxels = np.argwhere(both)
 
     def chunk_bytes(self, sources: list[Source]) -> int:
         """The memory that reading takes, beside the values returned."""
@@ -253,7 +261,8 @@ class Sampler:
                 continue
             for row, volume in zip(rows, np.moveaxis(chunk, -1, 0), strict=True):
                 ndimage.map_coordinates(volume.astype(np.float64), places.T, row, order=1, mode="nearest")
-        out[:, ~_within(places, source.space)] = np.nan
+        if not same:
+            out[:, ~_within(places, source.space)] = np.nan
         return out
 
     def report_unusable(self, usable: np.ndarray, fault: str) -> None:

@@ -1,0 +1,68 @@
+"""Regressors: each event's haemodynamic response, and the slow drifts."""
+
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+HRF_MODELS = ("glover", "spm")
+EARLIEST_ONSET = -24.0  # seconds before the first volume; nilearn's limit
+_OVERSAMPLING = 50
+_ROUND_OFF = 1e-10
+
+
+@lru_cache(maxsize=8)
+def _step_response(hrf_model: str, t_r: float) -> np.ndarray:
+    from nilearn.glm.first_level import glover_hrf, spm_hrf
+
+    hrf = glover_hrf if hrf_model == "glover" else spm_hrf
+    return np.r_[0.0, np.cumsum(hrf(t_r, _OVERSAMPLING))]
+
+
+def event_responses(events: pd.DataFrame, times: np.ndarray, t_r: float, hrf_model: str) -> np.ndarray:
+    """Volumes x events: what nilearn's `compute_regressor` gives for each event, on its grid of times.
+
+    A boxcar is a step up and a step down, so its response needs no convolution. Any regressor is then a
+    weighted sum of these columns.
+    """
+    start, stop = times[0] + EARLIEST_ONSET, times[-1] * (1 + 1 / (len(times) - 1))
+    n_steps = round((stop - start) / t_r * _OVERSAMPLING)
+    grid = np.linspace(start, stop, n_steps + 1)
+    onsets = events["onset"].to_numpy()
+    up = np.searchsorted(grid, onsets)
+    down = np.maximum(np.searchsorted(grid, onsets + events["duration"].to_numpy()), up + 1)
+    below, share = np.divmod((times - start) / (stop - start) * n_steps, 1)
+    rising = _step_response(hrf_model, t_r)
+    slope = np.diff(rising, append=rising[-1])
+
+    def step(edges: np.ndarray) -> np.ndarray:
+        lags = below.astype(np.intp)[:, None] - edges + 1
+        return rising.take(lags, mode="clip") + share[:, None] * slope.take(lags, mode="clip")
+
+    responses = step(up) - step(down)
+    return responses * events["modulation"].to_numpy() if "modulation" in events else responses
+
+
+def sum_by_code(responses: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Volumes x codes. Events coded -1 are in no column."""
+    return responses @ (codes[:, None] == np.arange(codes.max(initial=-1) + 1))
+
+
+def by_trial_type(responses: np.ndarray, events: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
+    """A regressor for each trial type among the events where `rows` is true."""
+    types = events["trial_type"].to_numpy()[rows] if "trial_type" in events else np.zeros(rows.sum())
+    return sum_by_code(responses[:, rows], pd.factorize(types, use_na_sentinel=False)[0])
+
+
+def drifts(times: np.ndarray, high_pass: float) -> np.ndarray:
+    """Volumes x regressors: nilearn's cosines below `high_pass`, and a constant."""
+    from nilearn.signal import create_cosine_drift
+
+    return create_cosine_drift(high_pass, times)
+
+
+def orthonormal(columns: np.ndarray) -> np.ndarray:
+    """A basis of the columns, whatever their scales, and even if some repeat or are zero."""
+    lengths = np.linalg.norm(columns, axis=0)
+    vectors, strengths, _ = np.linalg.svd(columns / np.where(lengths > 0, lengths, 1), full_matrices=False)
+    return vectors[:, strengths > _ROUND_OFF]

@@ -1,0 +1,122 @@
+"""Results that are maps: a value for each voxel, kept as arrays and handed out as NIfTI images."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import nibabel
+import numpy as np
+import pandas as pd
+from nibabel.affines import apply_affine
+
+from cogmap._atomic import atomic_path
+from cogmap._checks import check_option
+from cogmap._errors import InputError
+from cogmap._files._opening import PathLike, as_path
+from cogmap._result import Result
+from cogmap.fmri._images import Space
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MapResult(Result):
+    """The result of a searchlight or of `group_map`.
+
+    table: a row per term (a model, say), about the mean over voxels and about the peak.
+    kinds: the names of the maps, such as "estimate", "p" and "p_corrected".
+    values: kinds x terms x voxels.
+    voxels: voxels x 3 indices into a grid of `shape`, which `affine` takes to millimetres.
+    """
+
+    kinds: tuple[str, ...]
+    values: np.ndarray
+    voxels: np.ndarray
+    shape: tuple[int, ...]
+    affine: np.ndarray
+
+    title: ClassVar[str] = "Map"
+
+    def map(self, kind: str = "estimate", term: Any = None) -> np.ndarray:
+        """A value per voxel. `term` is a row of the table, and is needed only if there are several."""
+        check_option(kind, "kind", self.kinds)
+        return self.values[self.kinds.index(kind), position(self.table.index, term, "term")]
+
+    def image(self, kind: str = "estimate", term: Any = None) -> nibabel.Nifti1Image:
+        """A map as a NIfTI image, NaN outside the voxels analysed."""
+        return Space(self.shape, self.affine).image(self.voxels, self.map(kind, term))
+
+    def write(self, path: PathLike, kind: str = "estimate", term: Any = None) -> None:
+        """Save `image(kind, term)` as .nii or .nii.gz, whole or not at all."""
+        write_image(self.image(kind, term), path)
+
+    def plot(self, ax: "Axes | None" = None, *, term: Any = None, axis: int | None = None) -> "Axes":
+        """The slice through the peak of a term (by default the first), with an outline where `p_corrected`
+        is under 0.05. `axis` is the axis to cut across: 0 sagittal, 1 coronal or 2 axial."""
+        from cogmap.plot._fmri import plot_slice
+
+        term = self.table.index[0] if term is None else term
+        centre = float(np.nanmean(self.map("estimate", term) - self.map("excess", term)))
+        significant = Space(self.shape, self.affine).image(
+            self.voxels, (self.map("p_corrected", term) < ALPHA).astype(np.float32), fill=0
+        )
+        image, peak_of = (
+            self.image(kind, term) for kind in ("estimate", "t" if "t" in self.kinds else "excess")
+        )
+        return plot_slice(
+            image, str(term), ax, peak_of=peak_of, centre=centre, outline=significant, axis=axis
+        )
+
+
+def position(index: pd.Index, key: Any, name: str) -> int:
+    """Where `key` is in `index`. It may be None if there is only one."""
+    keys = index.tolist()
+    if key is None and len(keys) == 1:
+        return 0
+    if key not in keys:
+        raise InputError(f"{name}={key!r} must be one of {keys}.")
+    return keys.index(key)
+
+
+def write_image(image: nibabel.Nifti1Image, path: PathLike) -> None:
+    path = as_path(path)
+    if not path.name.endswith((".nii", ".nii.gz")):
+        raise InputError(f"{path} is no name for a NIfTI file. End it with .nii or .nii.gz.")
+    with atomic_path(path) as temporary:
+        image.to_filename(temporary)
+
+
+def corrected_p(observed: np.ndarray, maxima: np.ndarray) -> np.ndarray:
+    """Family-wise p of each voxel, from the largest value of each null map. NaN without null maps."""
+    if not len(maxima):
+        return np.full(observed.shape, np.nan)
+    tolerance = 1e-10 * np.abs(maxima[np.isfinite(maxima)]).max(initial=0)
+    hits = len(maxima) - np.searchsorted(np.sort(maxima), observed - tolerance)
+    return np.where(np.isnan(observed), np.nan, (hits + 1) / (len(maxima) + 1))
+
+
+def map_result(
+    table: pd.DataFrame,
+    settings: dict[str, Any],
+    maps: dict[str, np.ndarray],
+    space: Space,
+    voxels: np.ndarray,
+    *,
+    peak_of: str,
+) -> MapResult:
+    """`maps` are terms x voxels. Adds the peak of the map `peak_of` to the table."""
+    terms, peaks = np.arange(len(table)), np.nanargmax(maps[peak_of], axis=1)
+    x, y, z = apply_affine(space.affine, voxels[peaks]).T
+    corrected = maps["p_corrected"]
+    table = table.assign(
+        peak=maps["estimate"][terms, peaks],
+        peak_x=x,
+        peak_y=y,
+        peak_z=z,
+        p_peak=corrected[terms, peaks],
+        n_significant=np.nan if np.isnan(corrected).all() else np.sum(corrected < ALPHA, axis=1),
+    )
+    values = np.array(list(maps.values()), dtype=np.float64)
+    return MapResult(table, settings, tuple(maps), values, voxels, space.shape, space.affine)

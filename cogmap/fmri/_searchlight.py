@@ -1,0 +1,251 @@
+"""Searchlights for RSA, distance codes and decoding."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from sklearn.naive_bayes import GaussianNB
+
+from cogmap._checks import as_count, as_generator, as_labels, as_matrix, check_option, factorize
+from cogmap._decoding._decoders import Decoder, choose_decoder
+from cogmap._decoding._scores import Classes
+from cogmap._decoding._splits import check_cv
+from cogmap._decoding._study import Study
+from cogmap._errors import InputError, warn
+from cogmap._grid._study import effect_table
+from cogmap._inference import PERMUTATIONS, null_orders, permutation_p
+from cogmap._rsa._distance import _as_distances
+from cogmap._rsa._evaluation import Options, check_defined
+from cogmap._rsa._metrics import METRICS, compute_rdm
+from cogmap._rsa._noise import NOISE_ESTIMATORS
+from cogmap._rsa._rdm import RDM, is_graph
+from cogmap._rsa._similarity import METHODS
+from cogmap._rsa._study import align, as_rdms
+from cogmap.fmri._images import DEFAULT_MEMORY, memory_limit
+from cogmap.fmri._maps import MapResult, corrected_p, map_result
+from cogmap.fmri._patterns import geometry
+from cogmap.fmri._sphere_decoding import NaiveBayes, SphereDecoding
+from cogmap.fmri._sphere_rsa import Dissimilarities, SphereRSA
+from cogmap.fmri._spheres import Scores, Spheres
+
+
+def searchlight_rsa(
+    X: xr.DataArray,
+    models: Any,
+    *,
+    radius: float,
+    labels: Any = None,
+    runs: Any = None,
+    metric: str = "correlation",
+    noise: str | None = None,
+    method: str = "rho_a",
+    controls: Any = None,
+    centres: Any = None,
+    n_permutations: int = 1000,
+    seed: int = 0,
+    n_jobs: int = 1,
+    max_memory: float = DEFAULT_MEMORY,
+    progress: bool = True,
+) -> MapResult:
+    """Maps of how well each model predicts the RDM of the sphere around each voxel.
+
+    X: one subject's patterns, from `image_patterns` or `glm_patterns`.
+    models, method, controls: as in `rsa`.
+    radius: in mm. A sphere holds the voxels of `X` that are at most this far from its centre.
+    labels, runs, metric, noise: as in `compute_rdm`. `labels` defaults to the coordinate `condition`, and
+        `runs`, for crossnobis, to `run`. "shrinkage" is estimated within each sphere, which is much slower.
+    centres: a mask of the voxels to centre spheres on; by default all.
+    n_jobs: the number of cores, or -1 for all.
+    max_memory: in GB. Larger work is refused before it starts.
+
+    The maps are "estimate", "excess" (over the null's mean), "p", "p_corrected" and "n_voxels". A sphere
+    with no RDM to compare is NaN. The null is that the model's conditions are exchangeable; each order
+    serves all spheres, and "p_corrected" bounds the chance of any false voxel in a map. In the table,
+    `estimate` and `p` are of the mean over the `n` centres, the interval is as wide as 95% of that mean's
+    null, and `p_peak` is the corrected p of the peak. For several subjects, see `group_map`.
+    """
+    options = Options(method, n_permutations, 0, seed)
+    limit = memory_limit(max_memory)
+    check_option(metric, "metric", METRICS)
+    noise = "shrinkage" if noise is None and metric == "mahalanobis" else noise
+    if noise is not None:
+        check_option(noise, "noise", NOISE_ESTIMATORS)
+    spheres = Spheres(*geometry(X, "X"), radius, centres)
+    kept_bytes = 8 * (X.size * 5 + 20 * len(spheres.voxels))
+    limit.check(kept_bytes, f"A searchlight on {X.size:,} values")
+    values = as_matrix(_observations_first(X))
+    conditions, names = _conditions(X, labels)
+    runs = "run" if runs is None and metric == "crossnobis" and "run" in X.coords else runs
+    run_codes = np.zeros_like(conditions)
+    if runs is not None:
+        run_codes = factorize(as_labels(runs, "runs", len(values), X))[0]
+
+    # An RDM of noise meets every check of the design and the models once, and shows which pairs are missing.
+    noise_only = np.random.default_rng(0).standard_normal((len(values), 2 * len(names or conditions)))
+    given_runs = None if runs is None else run_codes
+    example = compute_rdm(noise_only, conditions, metric=metric, runs=given_runs, noise=noise)
+    example = RDM(example.vector, names)
+    control_rdms = {} if controls is None else as_rdms(controls, "controls", "control")
+    study = align({0: example}, as_rdms(models, "models", "model"), control_rdms, arguments=("X", "models"))
+    check_defined(study, method)
+
+    dissimilarities = Dissimilarities(conditions, run_codes, metric, noise)
+    analysis = SphereRSA(dissimilarities, study, METHODS[method], options.orders(study.n_conditions))
+    blocks = spheres.run(
+        analysis,
+        dissimilarities.prepare(values),
+        analysis.cost,
+        kept_bytes=kept_bytes + 100 * len(study.names) * len(spheres.centres),
+        limit=limit,
+        n_jobs=n_jobs,
+        progress=progress,
+    )
+    settings = {"radius": spheres.radius, "metric": metric, "noise": noise, "method": method}
+    settings |= {"controls": list(control_rdms), "n_permutations": options.n_permutations, "seed": seed}
+    return _collect(blocks, spheres, study.names, settings)
+
+
+def searchlight_distance(
+    X: xr.DataArray,
+    reference: Any,
+    *,
+    radius: float,
+    labels: Any = None,
+    method: str = "pearson",
+    reference_metric: str = "euclidean",
+    **options: Any,
+) -> MapResult:
+    """Maps of how dissimilarity grows with the distance between items, in the sphere around each voxel.
+
+    reference: as in `distance_code`: positions, an RDM, a graph, or {name: any of these}. Bare positions
+        follow the conditions' order of first appearance; a DataFrame is matched by its index.
+    reference_metric: the distance between positions: "euclidean", "sqeuclidean" or "cityblock".
+
+    The other options and the result are those of `searchlight_rsa`. For one distance beyond another, pass
+    the other as an RDM in `controls`.
+    """
+    geometry(X, "X")
+    check_option(reference_metric, "reference_metric", ("euclidean", "sqeuclidean", "cityblock"))
+    n_items = int(_conditions(X, labels)[0].max()) + 1
+    several = isinstance(reference, Mapping) and not is_graph(reference)
+    references = {
+        key: _as_distances(one, f"reference[{key!r}]" if several else "reference", reference_metric, n_items)
+        for key, one in (reference if several else {"distance": reference}).items()
+    }
+    return searchlight_rsa(X, references, radius=radius, labels=labels, method=method, **options)
+
+
+def searchlight_decode(
+    X: xr.DataArray,
+    y: Any = "condition",
+    *,
+    radius: float,
+    runs: Any = "run",
+    cv: Any = None,
+    estimator: Any = "naive_bayes",
+    centres: Any = None,
+    permutation: str = "shift",
+    n_permutations: int = 0,
+    seed: int = 0,
+    n_jobs: int = 1,
+    max_memory: float = DEFAULT_MEMORY,
+    progress: bool = True,
+) -> MapResult:
+    """A map of the balanced accuracy that `decode` reaches in the sphere around each voxel.
+
+    y, runs, cv, permutation: as in `decode`. By default each run is held out in turn.
+    estimator: "naive_bayes", "ridge" (the default of `decode`) or any scikit-learn classifier. Naive Bayes,
+        by name or as GaussianNB, is fitted once for all spheres; the others are fitted in each.
+    n_permutations: each one repeats the whole searchlight, so by default there are none and p is NaN. A
+        group is tested with `group_map`, which needs none.
+
+    The other options and the result are those of `searchlight_rsa`. The null is that `y` is unrelated to
+    `X`, and "excess" is the accuracy minus chance. A sphere of constant voxels is NaN.
+    """
+    limit = memory_limit(max_memory)
+    check_option(permutation, "permutation", PERMUTATIONS)
+    n_permutations, rng = as_count(n_permutations, "n_permutations"), as_generator(seed)
+    spheres = Spheres(*geometry(X, "X"), radius, centres)
+    kept_bytes = 8 * (X.size * 2 + 30 * len(spheres.voxels) + 3 * n_permutations * len(X))
+    limit.check(kept_bytes, f"A searchlight on {X.size:,} values")
+    study = Study.read(_observations_first(X), y, runs, None, None, name="y", vectors=False, timed=False)
+    assert study.classes is not None
+    decoder = _decoder(estimator, study.classes, seed)
+    plan = study._plan(0, check_cv(cv, seed), permutation)
+    if n_permutations:
+        study._warn_of_weak_null({0: plan}, permutation)
+    orders = np.vstack([np.arange(len(X)), null_orders(plan.blocks, permutation, n_permutations, rng)])
+    analysis = SphereDecoding(decoder, Classes(study.values, len(study.classes)), plan, orders)
+    blocks = spheres.run(
+        analysis,
+        study.X[:, 0],
+        analysis.cost,
+        kept_bytes=kept_bytes,
+        limit=limit,
+        n_jobs=n_jobs,
+        progress=progress,
+    )
+    described = estimator if isinstance(estimator, str) else " ".join(repr(estimator).split())
+    settings = {"radius": spheres.radius, "estimator": described, "n_folds": len(plan.folds)}
+    settings |= {"permutation": permutation, "n_permutations": n_permutations, "seed": seed}
+    return _collect(blocks, spheres, pd.Index(["balanced_accuracy"], name="score"), settings)
+
+
+def _observations_first(X: xr.DataArray) -> xr.DataArray:
+    if X.ndim != 2 or X.dims[1] != "voxel":
+        raise InputError(
+            f"X must be observations x voxels; got the dimensions {X.dims}. Transpose or select."
+        )
+    return X
+
+
+def _conditions(X: xr.DataArray, labels: Any) -> tuple[np.ndarray, list[Any] | None]:
+    if labels is None and "condition" not in _observations_first(X).coords:
+        return np.arange(len(X)), None
+    return factorize(as_labels("condition" if labels is None else labels, "labels", len(X), X))
+
+
+def _decoder(estimator: Any, classes: list[Any], seed: int) -> NaiveBayes | Decoder:
+    if isinstance(estimator, str):
+        check_option(estimator, "estimator", ("naive_bayes", "ridge"))
+        estimator = GaussianNB() if estimator == "naive_bayes" else None
+    if type(estimator) is GaussianNB and estimator.priors is None:
+        return NaiveBayes(estimator.var_smoothing)
+    return choose_decoder(estimator, None, True, True, classes, seed)
+
+
+def _collect(
+    blocks: Iterator[tuple[np.ndarray, np.ndarray, Scores]],
+    spheres: Spheres,
+    terms: pd.Index,
+    settings: dict[str, Any],
+) -> MapResult:
+    """Only each null map's largest value and its sum are kept."""
+    shape, null_shape = (len(terms), len(spheres.centres)), (settings["n_permutations"], len(terms))
+    maps = {kind: np.full(shape, np.nan) for kind in ("estimate", "excess", "p", "p_corrected", "n_voxels")}
+    maxima, sums, observed = np.full(null_shape, -np.inf), np.zeros(null_shape), np.empty(shape)
+    for places, sizes, (estimates, null_means, tested) in blocks:
+        defined, null = ~np.isnan(estimates), tested[1:]
+        observed[:, places] = np.where(defined, tested[0], np.nan)
+        np.copyto(null, tested[0], where=np.isnan(null))  # an undefined draw counts against the effect
+        maps["estimate"][:, places], maps["excess"][:, places] = estimates, estimates - null_means
+        maps["p"][:, places] = np.where(defined, permutation_p(tested[0], null), np.nan)
+        maps["n_voxels"][:, places] = sizes
+        maxima = np.maximum(maxima, null.max(axis=2, where=defined, initial=-np.inf))
+        sums += null.sum(axis=2, where=defined)
+    n_defined = np.count_nonzero(~np.isnan(maps["estimate"]), axis=1)
+    if not n_defined.all():
+        raise InputError(
+            f"No sphere of radius={spheres.radius:g} mm gives a value: their patterns are constant, or have "
+            f"too few voxels (at most {maps['n_voxels'].max():.0f}). Use a larger radius, or check X."
+        )
+    if (n_undefined := shape[1] - n_defined.min()) > 0:
+        warn(f"{n_undefined} of {shape[1]} spheres have constant patterns or too few voxels. They are NaN.")
+    maps["p_corrected"] = np.array(list(map(corrected_p, observed, maxima.T)))
+    mean, mean_excess = (np.nanmean(maps[kind], axis=1) for kind in ("estimate", "excess"))
+    table = effect_table(mean[None], sums / n_defined, 0, terms).assign(
+        p=permutation_p(np.nansum(observed, axis=1), sums), n=n_defined, null_mean=mean - mean_excess
+    )
+    return map_result(table, settings, maps, spheres.space, spheres.voxels[spheres.centres], peak_of="excess")

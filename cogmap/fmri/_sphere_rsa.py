@@ -1,0 +1,175 @@
+"""RSA in every sphere of a block at once."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cogmap._errors import InputError
+from cogmap._rsa._metrics import _fit_conditions, _group_means, compute_rdm
+from cogmap._rsa._noise import whiten_by_residuals
+from cogmap._rsa._resampling import observed_features, permute_conditions
+from cogmap._rsa._similarity import Method, null_similarity, pair_indices, partial_similarity
+from cogmap._rsa._study import Study
+from cogmap.fmri._spheres import Block, Cost, Scores
+
+_CACHE_VALUES = 2**17
+
+
+@dataclass(frozen=True)
+class Dissimilarities:
+    """`compute_rdm` for many spheres. All that concerns one voxel alone is done once, in `prepare`."""
+
+    conditions: np.ndarray  # a code per observation
+    runs: np.ndarray  # likewise
+    metric: str
+    noise: str | None
+
+    @property
+    def counts(self) -> np.ndarray:
+        """Runs x conditions."""
+        counts = np.zeros((self.runs.max() + 1, self.conditions.max() + 1))
+        np.add.at(counts, (self.runs, self.conditions), 1)
+        return counts
+
+    @property
+    def one_by_one(self) -> bool:
+        """Each sphere has a noise covariance of its own."""
+        return self.noise == "shrinkage"
+
+    def prepare(self, values: np.ndarray) -> np.ndarray:
+        """Observations x voxels -> what `__call__` takes: [runs x] conditions x voxels."""
+        if self.one_by_one:
+            return values
+        counts = self.counts
+        means, offsets, n_islands = _fit_conditions(values, self.conditions, self.runs, counts)
+        patterns = means
+        if self.metric == "crossnobis":
+            patterns = _group_means(values, self.runs * counts.shape[1] + self.conditions, counts.ravel())
+            patterns = np.where(counts.reshape(-1, 1) > 0, patterns, means[0])
+        if self.noise == "diag":
+            residuals = values - means[self.conditions]
+            residuals -= offsets[self.runs]
+            patterns = whiten_by_residuals(
+                patterns, residuals, len(values) - sum(counts.shape) + n_islands, "diag"
+            )
+        return patterns.reshape(*counts.shape, -1) if self.metric == "crossnobis" else patterns
+
+    def values_per_voxel(self) -> int:
+        n_runs, n_conditions = self.counts.shape
+        if self.one_by_one or self.metric in ("correlation", "cosine"):
+            return 3 * (len(self.conditions) if self.one_by_one else n_conditions)
+        return 2 * n_conditions**2 + 4 * n_runs * n_conditions
+
+    def __call__(self, data: np.ndarray, block: Block) -> np.ndarray:
+        """Centres x pairs. A row is NaN where the metric is undefined."""
+        if self.one_by_one:
+            return np.array([self._one(data[:, block.sphere(i)]) for i in range(len(block.members))])
+        if self.metric in ("correlation", "cosine"):
+            return _angular(data, block, centred=self.metric == "correlation")
+        if self.metric == "crossnobis":
+            return block.adder() @ _crossvalidated(data, self.counts) / block.sizes[:, None]
+        differences = _differences(data.T)
+        sums = block.adder() @ (np.abs(differences) if self.metric == "cityblock" else differences**2)
+        return np.sqrt(sums) if self.metric in ("euclidean", "mahalanobis") else sums
+
+    def _one(self, values: np.ndarray) -> np.ndarray:
+        options: dict[str, Any] = {"metric": self.metric, "runs": self.runs, "noise": self.noise}
+        try:
+            return compute_rdm(values, self.conditions, **options).vector
+        except InputError:
+            return np.full(len(pair_indices(self.conditions.max() + 1)[0]), np.nan)
+
+
+def _differences(patterns: np.ndarray) -> np.ndarray:
+    """Voxels x conditions -> voxels x pairs."""
+    first, second = pair_indices(patterns.shape[1])
+    patterns = np.ascontiguousarray(patterns)
+    return patterns.take(first, axis=1) - patterns.take(second, axis=1)
+
+
+def _angular(patterns: np.ndarray, block: Block, *, centred: bool) -> np.ndarray:
+    n_conditions = len(patterns)
+    first, second = pair_indices(n_conditions)
+    upper = first * n_conditions + second
+    padded = np.vstack([patterns.T, np.zeros(n_conditions)])  # the row that -1 picks
+    distances = np.empty((len(block.members), len(upper)))
+    step = max(1, _CACHE_VALUES // (n_conditions * max(n_conditions, block.members.shape[1])))
+    for start in range(0, len(distances), step):
+        members = block.members[start : start + step]
+        spheres, inside = padded[members], members >= 0  # centres x places x conditions
+        round_off = np.zeros(1)
+        if centred:
+            level = (inside / inside.sum(axis=1, keepdims=True))[:, None] @ spheres
+            spheres -= level
+            spheres[~inside] = 0
+            round_off = 1e-14 * np.abs(level[:, 0]) * np.sqrt(members.shape[1])
+        norms = np.sqrt(np.einsum("cvi,cvi->ci", spheres, spheres))
+        spheres *= (1 / np.where(norms > round_off, norms, np.nan))[:, None]
+        cosines = (spheres.swapaxes(1, 2) @ spheres).reshape(len(members), -1)
+        np.subtract(1, cosines.take(upper, axis=1), out=distances[start : start + step])
+    distances[distances < 1e-14] = 0  # or round-off would rank equal patterns
+    return distances
+
+
+def _crossvalidated(cells: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Runs x conditions x voxels -> voxels x pairs: each voxel's own crossnobis distance."""
+    n_runs, n_conditions = counts.shape
+    first, second = pair_indices(n_conditions)
+    if counts.all():
+        cells = np.ascontiguousarray((cells - cells[0, 0]).transpose(2, 0, 1))
+        weighted = cells * counts
+        others = (weighted.sum(axis=1, keepdims=True) - weighted) / (n_runs * (counts.sum(axis=0) - counts))
+        products = (cells.swapaxes(1, 2) @ others).reshape(len(cells), -1)
+        own = products[:, :: n_conditions + 1].copy()
+        distances = own.take(first, axis=1)
+        distances += own.take(second, axis=1)
+        distances -= products.take(first * n_conditions + second, axis=1)
+        distances -= products.take(second * n_conditions + first, axis=1)
+        return distances
+    has_pair = (counts[:, first] > 0) & (counts[:, second] > 0)
+    earlier, products = np.zeros((2, cells.shape[2], len(first)))
+    for run, present in zip(cells, has_pair, strict=True):
+        differences = _differences(run.T) * present
+        products += differences * earlier
+        earlier += differences
+    n = has_pair.sum(axis=0)
+    return products / np.where(n > 1, n * (n - 1) / 2, np.nan)
+
+
+@dataclass(frozen=True)
+class SphereRSA:
+    """Compares each sphere's RDM with the models of `study`, as `rsa` would for one subject."""
+
+    dissimilarities: Dissimilarities
+    study: Study
+    method: Method
+    orders: np.ndarray  # orders x conditions, the true one first
+
+    @property
+    def cost(self) -> Cost:
+        n_models, n_pairs = self.study.models.shape
+        per_centre = (12 * n_models if self.method.kendall else 10) * n_pairs + 4 * n_models * len(
+            self.orders
+        )
+        slow = self.dissimilarities.one_by_one or (self.method.kendall and len(self.orders) > 1)
+        return Cost(self.dissimilarities.values_per_voxel(), per_centre, slow)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def __call__(self, data: np.ndarray, block: Block) -> Scores:
+        rdms = self.dissimilarities(data, block)
+        shared = rdms if self.study.shared.all() else rdms[:, self.study.shared]
+        highest, lowest = shared.max(axis=1), shared.min(axis=1)
+        size = np.maximum(np.abs(highest), np.abs(lowest))
+        defined = highest - lowest > 1e-11 * size if self.method.centred else size > 0
+        shape = len(self.study.models), len(rdms)
+        estimates, null_means = np.full(shape, np.nan), np.zeros(shape)
+        tested = np.full((len(self.orders), *shape), np.nan)
+        if defined.any():
+            study = replace(self.study, data=rdms if defined.all() else rdms[defined])
+            features = observed_features(study, self.method, self.study.shared)
+            estimates[:, defined] = partial_similarity(*features, self.method)[0].T
+            null_means[:, defined] = null_similarity(*features, self.method)[0].T
+            if len(self.orders) > 1:
+                tested[:, :, defined] = permute_conditions(study, self.method, self.orders).swapaxes(1, 2)
+        return Scores(estimates, null_means, tested if self.method.centred else tested - null_means)

@@ -1,0 +1,77 @@
+"""Plots of maps and of power curves."""
+
+from typing import Any
+
+import nibabel
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from nibabel.affines import apply_affine, voxel_sizes
+
+from cogmap._errors import InputError
+from cogmap.plot._theme import NULL_COLOR, draw_reference, literal, themed_axes
+
+
+def plot_slice(
+    image: nibabel.Nifti1Image,
+    label: str,
+    ax: Axes | None,
+    *,
+    peak_of: nibabel.Nifti1Image,
+    centre: float = 0.0,
+    period: float | None = None,
+    outline: nibabel.Nifti1Image | None = None,
+    axis: int | None = None,
+) -> Axes:
+    """A slice in the image's own voxels, with right, front and top in the positive direction."""
+    if axis not in (None, 0, 1, 2):
+        raise InputError(f"axis={axis!r} must be 0 (sagittal), 1 (coronal) or 2 (axial).")
+    upright = nibabel.as_closest_canonical(image)
+    volume, scores = upright.get_fdata(), nibabel.as_closest_canonical(peak_of).get_fdata()
+    filled = np.argwhere(~np.isnan(volume))
+    low, high = filled.min(axis=0), filled.max(axis=0) + 1
+    if axis is None:
+        axis = 2 if (high - low)[:2].min() > 1 else int((high - low).argmin())
+    peak = np.array(np.unravel_index(np.nanargmax(scores), scores.shape))
+    cut = tuple(peak[i] if i == axis else slice(low[i], high[i]) for i in range(3))
+    place, sizes = apply_affine(upright.affine, peak), voxel_sizes(upright.affine)
+    shown = [i for i in range(3) if i != axis]
+    across, up = (place[i] + sizes[i] * (np.arange(low[i], high[i] + 1) - peak[i] - 0.5) for i in shown)
+    reach = np.nanmax(np.abs(volume - centre)) or 1.0
+    colors: dict[str, Any] = {"cmap": "RdBu_r", "vmin": centre - reach, "vmax": centre + reach}
+    if period is not None:
+        colors = {"cmap": "twilight", "vmin": 0, "vmax": period}
+    with themed_axes(ax) as ax:
+        mesh = ax.pcolormesh(across, up, volume[cut].T, **colors)
+        if outline is not None:
+            inside = nibabel.as_closest_canonical(outline).get_fdata()[cut] > 0
+            ax.add_collection(LineCollection(_borders(inside, across, up), colors="black", linewidths=0.8))
+        bar = ax.figure.colorbar(mesh, ax=ax, label=literal(label), shrink=0.8)
+        if period is None:
+            bar.ax.set_ylim(min(np.nanmin(volume), centre), max(np.nanmax(volume), centre + reach / 100))
+        xlabel, ylabel = (f"{'xyz'[i]} (mm)" for i in shown)
+        title = f"{'xyz'[axis]} = {round(place[axis], 1) + 0:g} mm"
+        ax.set(xlabel=xlabel, ylabel=ylabel, title=title, aspect="equal", facecolor="0.85")
+    return ax
+
+
+def _borders(inside: np.ndarray, across: np.ndarray, up: np.ndarray) -> list[list[tuple[float, float]]]:
+    """The voxel edges between inside and outside."""
+    upright, level = (np.argwhere(np.diff(inside, axis=axis, prepend=False, append=False)) for axis in (0, 1))
+    return [[(across[i], up[j]), (across[i], up[j + 1])] for i, j in upright] + [
+        [(across[i], up[j]), (across[i + 1], up[j])] for i, j in level
+    ]
+
+
+def plot_power(curve: pd.DataFrame, target: float, alpha: float, ax: Axes | None) -> Axes:
+    with themed_axes(ax) as ax:
+        for term, rows in curve.groupby(level="term", sort=False):
+            sizes = rows.index.get_level_values("n_subjects")
+            (line,) = ax.plot(sizes, rows["power"], label=literal(term))
+            ax.fill_between(sizes, rows["ci_low"], rows["ci_high"], color=line.get_color(), alpha=0.2, lw=0)
+        draw_reference(ax, target, f"Target ({target:g})")
+        ax.axhline(alpha, color=NULL_COLOR, linestyle=":", linewidth=1, label=f"No effect ({alpha:g})")
+        ax.set(xlabel="Subjects", ylabel="Power (simulated)", ylim=(0, 1.02))
+        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=3)
+    return ax
