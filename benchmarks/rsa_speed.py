@@ -1,6 +1,6 @@
 """RSA beside rsatoolbox on one core, and memory against the number of units.
 
-    python -m benchmarks.rsa_speed
+    python -m benchmarks.rsa_speed [--no-memory]
 
 Each time is the least CPU time of several calls. Where both sides compute the same number, it is checked
 before it is timed. The exit status is 1 if a target is missed.
@@ -78,6 +78,11 @@ def rdm_races(rng: np.random.Generator) -> Iterator[Race]:
     ]:
         np.testing.assert_allclose(race.ours().vector / scale, race.theirs().dissimilarities[0], atol=1e-9)
         yield race
+    yield Race(
+        "Crossnobis, shrinkage (ours per fold)",
+        partial(ours, metric="crossnobis", runs=RUNS, noise="shrinkage"),
+        lambda: theirs("crossnobis", noise=prec_from_unbalanced(dataset, "condition")),
+    )
     covariance = np.eye(N_UNITS) + 1
     yield Race(
         "Mahalanobis, given covariance",

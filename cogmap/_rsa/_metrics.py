@@ -1,5 +1,6 @@
 """From activations to an RDM."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from cogmap._checks import as_labels, as_matrix, check_option, factorize
 from cogmap._errors import InputError, warn
+from cogmap._rsa._crossnobis import crossnobis
 from cogmap._rsa._noise import NOISE_ESTIMATORS, whiten_by_covariance, whiten_by_residuals
 from cogmap._rsa._rdm import RDM, index_labels, preview
 from cogmap._rsa._ties import merge_ties
@@ -29,6 +31,7 @@ def compute_rdm(
         conditions. Other metrics use it to take run offsets out of the means and the noise.
     noise: whiten the patterns first, by a units x units covariance or by the residuals of repeated
         conditions: "diag" (variances) or "shrinkage" (covariances too; the default for "mahalanobis").
+        For crossnobis, "shrinkage" is estimated in each fold without the held-out run.
     """
     check_option(metric, "metric", METRICS)
     if noise is None and metric == "mahalanobis":
@@ -47,14 +50,15 @@ def compute_rdm(
     run_codes = np.zeros_like(conditions)
     if runs is not None:
         run_codes = factorize(as_labels(runs, "runs", len(values), X))[0]
-    counts = np.zeros((run_codes.max() + 1, conditions.max() + 1))
-    np.add.at(counts, (run_codes, conditions), 1)
+    counts = _count(conditions, run_codes)
 
     if metric == "crossnobis":
         if len(counts) < 2:
             found = "runs is missing" if runs is None else "runs has one run"
             raise InputError(f"{found}, but crossnobis needs two or more. Pass each observation's run.")
         patterns = _group_means(values, run_codes * counts.shape[1] + conditions, counts.ravel())
+        if not counts.all():  # an empty cell must not make a constant unit look as if it varied
+            patterns[counts.ravel() == 0] = values[0]
     else:
         patterns, _, n_islands = _fit_conditions(values, conditions, run_codes, counts)
         if n_islands > 1:
@@ -62,23 +66,62 @@ def compute_rdm(
                 f"runs fall into {n_islands} groups with no condition in common, so offsets between these "
                 f"groups stay in the RDM and can pass for structure."
             )
+    whiten_fold = None
     if isinstance(noise, str):
-        means, offsets, n_islands = _fit_conditions(values, conditions, run_codes, counts)
-        residuals = values - means[conditions]
-        residuals -= offsets[run_codes]
-        if metric == "crossnobis":  # an empty cell must not make a constant unit look as if it varied
-            patterns[counts.ravel() == 0] = means[0]
-        patterns = whiten_by_residuals(
-            patterns, residuals, len(values) - sum(counts.shape) + n_islands, noise
-        )
+        if metric == "crossnobis" and noise == "shrinkage":
+            whiten_fold = _fold_whitener(values, conditions, run_codes)
+        if whiten_fold is None:
+            patterns = whiten_by_residuals(patterns, *_residuals(values, conditions, run_codes), noise)
     elif noise is not None:
         patterns = whiten_by_covariance(patterns, noise, symmetric=metric in ("correlation", "cityblock"))
 
     if metric == "crossnobis":
-        vector = _crossnobis(patterns.reshape(*counts.shape, -1), counts)
+        vector = crossnobis(patterns.reshape(*counts.shape, -1), counts, whiten_fold)
     else:
         vector = _distances(patterns, metric, names)
     return RDM(merge_ties(vector), names)
+
+
+def _count(conditions: np.ndarray, runs: np.ndarray) -> np.ndarray:
+    counts = np.zeros((runs.max() + 1, conditions.max() + 1))
+    np.add.at(counts, (runs, conditions), 1)
+    return counts
+
+
+def _residuals(values: np.ndarray, conditions: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, int]:
+    """What condition means and run offsets leave, and its degrees of freedom."""
+    conditions, runs = (np.unique(codes, return_inverse=True)[1] for codes in (conditions, runs))
+    counts = _count(conditions, runs)
+    means, offsets, n_islands = _fit_conditions(values, conditions, runs, counts)
+    residuals = values - means[conditions]
+    residuals -= offsets[runs]
+    return residuals, len(values) - sum(counts.shape) + n_islands
+
+
+def _fold_whitener(
+    values: np.ndarray, conditions: np.ndarray, runs: np.ndarray
+) -> Callable[[np.ndarray, int], np.ndarray] | None:
+    """Whitening fitted without the held-out run. Fitted on all runs it would shrink just that noise which
+    crossnobis needs to cancel, and inflate every distance. None if the other runs have too few repeats."""
+    folds = [np.flatnonzero(runs != run) for run in range(runs.max() + 1)]
+    if min(_residuals(values[rows, :1], conditions[rows], runs[rows])[1] for rows in folds) < 3:
+        warn(
+            "There are too few repeats to estimate the noise without the held-out run, so it is estimated "
+            "from all runs, which inflates crossnobis. Add a run, or pass a covariance as noise."
+        )
+        return None
+    whiten_by_residuals(values, *_residuals(values, conditions, runs), "diag")  # refuses noiseless units
+
+    def whiten(cells: np.ndarray, run: int) -> np.ndarray:
+        rows = folds[run]
+        residuals, dof = _residuals(values[rows], conditions[rows], runs[rows])
+        # A unit that varies in the held-out run alone has no noise estimate, and sits this fold out.
+        live = np.abs(residuals).max(axis=0) > 1e-11 * np.abs(values).max(axis=0)
+        residuals *= live
+        flat = cells.reshape(-1, cells.shape[-1]) * live
+        return whiten_by_residuals(flat, residuals, dof, "shrinkage").reshape(cells.shape)
+
+    return whiten
 
 
 def _group_means(values: np.ndarray, groups: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -141,46 +184,3 @@ def _squared_distances(patterns: np.ndarray) -> np.ndarray:
         others = row + 1 + np.flatnonzero(close[row, row + 1 :])
         squared[row, others] = np.sum((patterns[others] - patterns[row]) ** 2, axis=1)
     return squareform(squared, checks=False)
-
-
-def _crossnobis(cells: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """`cells` is runs x conditions x units of means, and `counts` the observations behind each."""
-    n_runs, _, n_units = cells.shape
-    if not counts.all():
-        return _crossnobis_with_gaps(cells, counts > 0) / n_units
-    baseline = cells[0].mean(axis=0)
-    if baseline @ baseline > 0.99 * np.vdot(cells[0], cells[0]) / len(cells[0]):
-        cells = cells - baseline  # or it would cost digits
-    if (counts == counts[0]).all():
-        total = (np.ones(n_runs) @ cells.reshape(n_runs, -1)).reshape(cells.shape[1:])
-        products = (total @ total.T - sum(run @ run.T for run in cells)) / (n_runs - 1)
-    else:  # each run against the mean of all other observations
-        total = np.einsum("rc,rcu->cu", counts, cells)
-        products = sum(
-            run @ (total - count[:, None] * run).T / (counts.sum(axis=0) - count)
-            for run, count in zip(cells, counts, strict=True)
-        )
-    return _contrast(products) / (n_runs * n_units)
-
-
-def _crossnobis_with_gaps(cells: np.ndarray, present: np.ndarray) -> np.ndarray:
-    centred = [run - run[seen].mean(axis=0) for run, seen in zip(cells, present, strict=True)]
-    has_pair = np.array([squareform(np.outer(seen, seen), checks=False) for seen in present])
-    total = np.zeros(has_pair.shape[1])
-    for a, b in zip(*np.triu_indices(len(cells), 1), strict=True):
-        total += (has_pair[a] & has_pair[b]) * _contrast(centred[a] @ centred[b].T)
-    n_runs = has_pair.sum(axis=0)
-    usable = n_runs >= 2
-    if not usable.any():
-        raise InputError(
-            "No two conditions occur together in two runs, which crossnobis needs. Check labels and runs, "
-            "or use metric='sqeuclidean'."
-        )
-    if not usable.all():
-        warn(f"{(~usable).sum()} of {usable.size} pairs share fewer than two runs. Their crossnobis is NaN.")
-    return np.divide(total, n_runs * (n_runs - 1) / 2, out=np.full_like(total, np.nan), where=usable)
-
-
-def _contrast(products: np.ndarray) -> np.ndarray:
-    own = np.diag(products)
-    return squareform(own[:, None] + own - products - products.T, checks=False)

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from rsatoolbox.data import Dataset
-from rsatoolbox.data.noise import cov_from_unbalanced
+from rsatoolbox.data.noise import cov_from_residuals, cov_from_unbalanced
 from rsatoolbox.rdm import calc_rdm
 from scipy.spatial.distance import pdist
 
@@ -92,6 +92,37 @@ def test_crossnobis_is_unbiased_in_unbalanced_runs_with_offsets():
         assert_allclose(
             compute_rdm(X[rows], labels[rows], metric="crossnobis", runs=runs[rows]).vector, 0, atol=0.04
         )
+
+
+@pytest.mark.parametrize("n_rows", [60, 57])
+def test_shrinkage_does_not_inflate_crossnobis(n_rows):
+    rng = np.random.default_rng(0)
+    labels, runs = np.tile(range(10), 6)[:n_rows], np.repeat(range(6), 10)[:n_rows]
+    means = []
+    for _ in range(20):
+        X = rng.normal(size=(n_rows, 200)) + rng.normal(size=(n_rows, 5)) @ rng.normal(size=(5, 200))
+        X[:, 0] = np.arange(n_rows) == 0  # a unit that fires once
+        means.append(compute_rdm(X, labels, metric="crossnobis", runs=runs, noise="shrinkage").vector.mean())
+    assert abs(np.mean(means)) < 0.02  # noise estimated from all runs gives 0.19
+    with pytest.warns(CogmapWarning, match="inflates crossnobis"):
+        compute_rdm(X[:20, 1:], labels[:20], metric="crossnobis", runs=runs[:20], noise="shrinkage")
+
+
+def test_crossnobis_with_shrinkage_agrees_with_rsatoolbox_noise_from_the_other_runs():
+    X, labels, runs = experiment(30)
+    cells, expected = X.reshape(4, 5, 30), np.zeros(10)
+    first, second = np.triu_indices(5, 1)
+    for run, held_out in enumerate(cells):
+        others = np.delete(cells, run, axis=0)
+        residuals = (
+            others - others.mean(axis=0) - others.mean(axis=1, keepdims=True) + others.mean(axis=(0, 1))
+        )
+        precision = np.linalg.inv(cov_from_residuals(residuals.reshape(15, 30), dof=8))
+        a, b = (patterns[first] - patterns[second] for patterns in (held_out, others.mean(axis=0)))
+        expected += np.sum(a @ precision * b, axis=1) / (4 * 30)
+    assert_allclose(
+        compute_rdm(X, labels, metric="crossnobis", runs=runs, noise="shrinkage").vector, expected, rtol=1e-10
+    )
 
 
 def test_designs_that_hide_a_distance_warn():
