@@ -48,7 +48,9 @@ def draw_seeds(ax: Axes, x: np.ndarray, curves: np.ndarray, name: str, *, marker
     ax.plot(x, curves.mean(axis=0), color=model_color(name), marker=marker, label=literal(name))
 
 
-def draw_spread(ax: Axes, x: float, groups: Mapping[str, Sequence[np.ndarray]], *, legend: bool = False) -> None:
+def draw_spread(
+    ax: Axes, x: float, groups: Mapping[str, Sequence[np.ndarray]], *, legend: bool = False
+) -> None:
     """Around `x`, a glyph for each seed of each model: the mean, middle 50% and middle 90% of its domains."""
     glyphs = [(name, values) for name, seeds in groups.items() for values in seeds]
     steps = np.arange(len(glyphs)) + np.array([list(groups).index(name) for name, _ in glyphs])

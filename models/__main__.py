@@ -56,6 +56,9 @@ def train(
     epochs: Annotated[int | None, typer.Option(min=1, help="In place of the recipe's number.")] = None,
     device: Annotated[Device, typer.Option(help="auto takes the fused CPU kernel, if any.")] = Device.auto,
     entities: Annotated[str | None, typer.Option(metavar="SOURCE", help=_ENTITIES_HELP)] = None,
+    structure: Annotated[
+        str | None, typer.Option(help="order:N, grid:NxM, cycle:N, tree:N, or the file of an edge list.")
+    ] = None,
     schedule: Annotated[Schedule, typer.Option(help="Our recipe, or the paper's.")] = Schedule.default,
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting. Repeatable.")
@@ -64,7 +67,7 @@ def train(
     """Train a model, or resume its training."""
     entry = _zoo.look_up(name)
     changes = dict(entry.recipe.paper) if schedule is Schedule.paper else {}
-    changes |= _parse_settings(settings or []) | _given(epochs=epochs, entities=entities)
+    changes |= _parse_settings(settings or []) | _given(epochs=epochs, entities=entities, structure=structure)
     config = entry.recipe.config.changed(changes)
     folders = {seed: out} if seeds is None else {s: out / f"seed-{s}" for s in range(seed, seed + seeds)}
     learner = entry.family.make_learner(config, device.value)

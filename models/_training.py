@@ -21,7 +21,7 @@ from models._config import Config
 Metrics = dict[str, float]
 
 _SECONDS_BETWEEN_SAVES = 5.0
-_STAGE_FRACTIONS = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
+_STAGE_FRACTIONS = (1 / 256, 1 / 64, 1 / 16, 1 / 4, 1 / 2)
 
 
 class Learner(Protocol):

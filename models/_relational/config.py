@@ -1,9 +1,12 @@
 """The relational memory model's settings."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Self
 
 from cogmap._errors import InputError
 from models._config import Config
+from models._relational.structure import describe_structure
 
 ADAM_BETAS = (0.9, 0.999)
 ADAM_EPSILON = 1e-8
@@ -38,6 +41,11 @@ class RelationalConfig(Config):
         self.require_one_of("engine", "auto", "torch")
         if self.decay_fraction > 1:
             raise InputError(f"decay_fraction must be at most 1; got {self.decay_fraction}.")
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        if "structure" in changes:
+            changes = {**changes, "structure": describe_structure(changes["structure"])}
+        return super().changed(changes)
 
     def rate_in(self, epoch: int) -> float:
         decaying_epochs = max(self.decay_fraction * self.epochs, 1)

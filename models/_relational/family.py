@@ -11,22 +11,45 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _PAPER_GRID = {"epochs": 6000, "trials": 2000, "decay_fraction": 0.0}
+_PAPER_LINE = {"epochs": 8000, "trials": 3000, "decay_fraction": 0.0}
 
 RECIPES = {
     "grid-h500": Recipe(
         "Relational memory model on the 4 x 4 hierarchy, with 500 slots",
-        RelationalConfig(structure="grid:4x4", slots=500, trials=2000, epochs=1500),
+        RelationalConfig(structure="grid:4x4", slots=500, trials=2000, epochs=3000),
         _PAPER_GRID,
     ),
     "grid-h50": Recipe(
         "The same with 50 slots",
-        RelationalConfig(structure="grid:4x4", slots=50, trials=2000, epochs=3000),
+        RelationalConfig(structure="grid:4x4", slots=50, trials=2000, epochs=800),
         _PAPER_GRID,
     ),
     "grid-null": Recipe(
         "grid-h500, trained on random rewards",
-        RelationalConfig(structure="grid:4x4", slots=500, trials=2000, epochs=1500, random_rewards=True),
+        RelationalConfig(structure="grid:4x4", slots=500, trials=2000, epochs=3000, random_rewards=True),
         _PAPER_GRID,
+    ),
+    "line": Recipe(
+        "Relational memory model on the 7-item order",
+        RelationalConfig(structure="order:7", slots=50, trials=3000, epochs=2400, validate_every=50),
+        _PAPER_LINE,
+    ),
+    "line-noreg": Recipe(
+        "The same without the prior's regulariser",
+        RelationalConfig(
+            structure="order:7", slots=50, trials=3000, epochs=2400, validate_every=50, prior_weight=0.0
+        ),
+        _PAPER_LINE,
+    ),
+    "cycle": Recipe(
+        "Relational memory model on a cycle of 8 items",
+        RelationalConfig(structure="cycle:8", slots=50, trials=3000, epochs=600),
+        _PAPER_LINE,
+    ),
+    "tree": Recipe(
+        "The same on a binary tree of 7 items, with four relations",
+        RelationalConfig(structure="tree:7", slots=50, trials=3000, epochs=600),
+        _PAPER_LINE,
     ),
 }
 EXPORT_OPTIONS = ("entities", "domains", "trials")

@@ -1,12 +1,22 @@
 """Relational structures as data: items, cues, and which relation holds between which items."""
 
 import itertools
+import json
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from cogmap._errors import InputError
+
+Edge = tuple[str, str, str, str]  # first item, second item, cue, relation
+
+_EDGES = "edges:"  # then JSON. A checkpoint holds the edges themselves, so that it outlives their file.
+_BUILT_IN = re.compile(r"(order|cycle|tree):(\d+)|grid:(\d+)x(\d+)")
+_MOST_ITEMS = 1000
+_CHOICES = "order:N, grid:NxM, cycle:N, tree:N or the file of an edge list"
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +27,19 @@ class Structure:
     cues: tuple[str, ...]
     relations: tuple[str, ...]  # every cue has its own version of each
     facts: np.ndarray  # a row per kind of trial: first item, second item, cue, true relation
-    coordinates: dict[str, np.ndarray]  # for analyses; the learner never sees them
+    coordinates: dict[str, np.ndarray] = field(default_factory=dict)  # the learner never sees them
+
+    @property
+    def is_order(self) -> bool:
+        return len(self.coordinates) == 1
+
+    def graph_distances(self) -> np.ndarray:
+        """Items x items: the fewest pairs that link two items, or infinity."""
+        from scipy.sparse.csgraph import shortest_path
+
+        linked = np.zeros((len(self.items),) * 2)
+        linked[self.facts[:, 0], self.facts[:, 1]] = 1
+        return shortest_path(linked, directed=False, unweighted=True)
 
 
 def hierarchy(*sizes: int) -> Structure:
@@ -43,10 +65,60 @@ def hierarchy(*sizes: int) -> Structure:
     )
 
 
+def from_edges(edges: Sequence[Edge]) -> Structure:
+    """Items, cues and relations are numbered in order of first appearance."""
+    items: dict[str, int] = {}
+    cues: dict[str, int] = {}
+    relations: dict[str, int] = {}
+    facts = [
+        [
+            known.setdefault(name, len(known))
+            for known, name in zip((items, items, cues, relations), edge, strict=True)
+        ]
+        for edge in edges
+    ]
+    return Structure(tuple(items), tuple(cues), tuple(relations), np.array(facts))
+
+
+def _both_ways(first: int, second: int, relation: str, converse: str) -> list[Edge]:
+    return [(str(first), str(second), "", relation), (str(second), str(first), "", converse)]
+
+
+def cycle(n_items: int) -> Structure:
+    return from_edges(
+        [e for i in range(n_items) for e in _both_ways(i, (i + 1) % n_items, "before", "after")]
+    )
+
+
+def tree(n_items: int) -> Structure:
+    """A binary tree, filled level by level. It has four relations."""
+    edges = []
+    for child in range(1, n_items):
+        side = "left" if child % 2 else "right"
+        edges += _both_ways((child - 1) // 2, child, f"has {side} child", f"is {side} child of")
+    return from_edges(edges)
+
+
 def parse_structure(text: str) -> Structure:
-    """`order:N` or `grid:NxM`."""
-    match = re.fullmatch(r"order:(\d+)|grid:(\d+)x(\d+)", text)
-    sizes = [int(size) for size in match.groups() if size] if match else []
-    if not sizes or min(sizes) < 2:
-        raise InputError(f"structure={text!r} is unknown. Use order:N or grid:NxM, with sizes of 2 or more.")
-    return hierarchy(*sizes)
+    """The structure that a configuration describes."""
+    if text.startswith(_EDGES):
+        return from_edges(json.loads(text.removeprefix(_EDGES)))
+    match = _BUILT_IN.fullmatch(text)
+    if match is None:
+        raise InputError(f"The structure {text!r} is unknown, and no file has that name. Use {_CHOICES}.")
+    kind, sizes = match[1] or "grid", [int(size) for size in match.groups()[1:] if size]
+    fewest = 3 if kind in ("cycle", "tree") else 2
+    if min(sizes) < fewest or np.prod(sizes, dtype=float) > _MOST_ITEMS:
+        raise InputError(
+            f"The structure {text} needs sizes of {fewest} or more, and at most {_MOST_ITEMS} items."
+        )
+    return {"cycle": cycle, "tree": tree}[kind](*sizes) if kind in ("cycle", "tree") else hierarchy(*sizes)
+
+
+def describe_structure(choice: str) -> str:
+    """What a configuration stores for a user's choice of structure."""
+    if choice.startswith(_EDGES) or _BUILT_IN.fullmatch(choice) or not Path(choice).exists():
+        return choice
+    from models._relational.edge_list import read_edge_list
+
+    return _EDGES + json.dumps(read_edge_list(Path(choice)))

@@ -1,6 +1,8 @@
 """Run a trained model in test domains, and label what it did."""
 
 import dataclasses
+import itertools
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -12,22 +14,29 @@ from cogmap._errors import InputError
 from models._checkpoint import State
 from models._relational import kernel
 from models._relational.config import RelationalConfig
-from models._relational.entities import load_entities
+from models._relational.entities import Entities, load_entities
 from models._relational.episodes import Episodes, Stream, draw_episodes
-from models._relational.structure import parse_structure
+from models._relational.structure import Structure, parse_structure
+from models._relational.transitive import NORMALISATIONS, transitive_posteriors
 
 EARLIER_TRIALS = 25  # the paper fits the grid phase this many trials before the end
+_PROBE_TRIALS = (25, 50, 75, 100, 150, 200, 300, 400, 600, 800, 1000, 1500, 2000)
+_DOMAINS_AT_ONCE = 10
 
-_STATE_DIMENSIONS = ("domain", "item", "state_unit")
+_STATE = ("domain", "item", "state_unit")
 _VARIABLES = {
-    "state": (_STATE_DIMENSIONS, "Each item's state after the last trial (equation 4)"),
+    "state": (_STATE, "Each item's state after the last trial (equation 4)"),
     "address": (
         ("domain", "item", "slot"),
         "Each item's softmax over slots after the last trial (equation 4)",
     ),
-    "state_earlier": (_STATE_DIMENSIONS, f"The state {EARLIER_TRIALS} trials before the end"),
-    "state_rerun": (_STATE_DIMENSIONS, "The state after a second run of the domain, from an empty memory"),
+    "state_earlier": (_STATE, f"The state {EARLIER_TRIALS} trials before the end"),
+    "state_rerun": (_STATE, "The state after a second run of the domain, from an empty memory"),
     "reward": (("domain", "trial"), "1 where the model chose the true relation"),
+    "p_below": (
+        ("domain", "probe_trial", "normalisation", "item", "other_item"),
+        "Transitive inference (equation 11): the probability that item is below other_item",
+    ),
 }
 
 
@@ -40,37 +49,79 @@ def relational_trace(
     config = dataclasses.replace(config, random_rewards=False)
     structure = parse_structure(config.structure)
     source = load_entities(entities, len(structure.items), config.entity_dimensions)
+    probes = [*(probe for probe in _PROBE_TRIALS if probe < trials), trials] if structure.is_order else []
     records = []
     with threadpool_limits(1), progress_bar(show=domains * trials > 2_000_000) as progress:
-        for index in progress.track(range(domains), description="Test domains"):
-            domain = [source.domain(Stream.TEST_DOMAIN, seed, index)]
+        for start in progress.track(range(0, domains, _DOMAINS_AT_ONCE), description="Test domains"):
+            indices = range(start, min(start + _DOMAINS_AT_ONCE, domains))
             first, second = (
-                draw_episodes(domain, structure, config, trials, stream.generator(seed, index))
+                draw_test_episodes(source, structure, config, trials, seed, indices, stream)
                 for stream in (Stream.TEST_TRIALS, Stream.RERUN_TRIALS)
             )
-            records.append(_record_domain(weights, config, first, second))
+            records.append(_record(weights, config, first, second, probes))
     variables = {
         name: (dimensions, np.concatenate([record[name] for record in records]), {"description": description})
         for name, (dimensions, description) in _VARIABLES.items()
+        if name in records[0]
     }
-    coordinates = {"domain": np.arange(domains), "item": np.arange(len(structure.items))}
-    coordinates["trial"] = np.arange(1, trials + 1)
-    positions = {axis: ("item", ranks) for axis, ranks in structure.coordinates.items()}
-    return xr.Dataset(variables, {**coordinates, **positions}, {"kind": "relational", "entities": entities})
-
-
-def _record_domain(
-    weights: State, config: RelationalConfig, episodes: Episodes, rerun: Episodes
-) -> dict[str, np.ndarray]:
-    earlier = kernel.run_episodes(weights, episodes.trials(0, -EARLIER_TRIALS), config)
-    final = kernel.run_episodes(
-        weights, episodes.trials(-EARLIER_TRIALS)._replace(memory=earlier.memory), config
+    coordinates = {"domain": np.arange(domains), "trial": np.arange(1, trials + 1)} | _describe_items(
+        structure
     )
-    address = softmax(final.memory, axis=-1)
+    if probes:
+        coordinates |= {"probe_trial": probes, "normalisation": list(NORMALISATIONS)}
+    attributes = {"kind": "relational", "entities": entities, "chance": 1 / len(structure.relations)}
+    return xr.Dataset(variables, coordinates, attributes)
+
+
+def draw_test_episodes(
+    source: Entities,
+    structure: Structure,
+    config: RelationalConfig,
+    trials: int,
+    seed: int,
+    indices: range,
+    stream: Stream = Stream.TEST_TRIALS,
+) -> Episodes:
+    """Each domain has its own random numbers, so it does not depend on how many are drawn."""
+    singles = [
+        draw_episodes(
+            [source.domain(Stream.TEST_DOMAIN, seed, i)], structure, config, trials, stream.generator(seed, i)
+        )
+        for i in indices
+    ]
+    return Episodes(*map(np.concatenate, zip(*singles, strict=True)))
+
+
+def _describe_items(structure: Structure) -> dict[str, Any]:
+    if structure.coordinates:
+        ranks = {axis: ("item", values) for axis, values in structure.coordinates.items()}
+        return {"item": np.arange(len(structure.items)), **ranks}
     return {
+        "item": list(structure.items),
+        "graph_distance": (("item", "other_item"), structure.graph_distances()),
+    }
+
+
+def _record(
+    weights: State, config: RelationalConfig, episodes: Episodes, rerun: Episodes, probes: list[int]
+) -> dict[str, np.ndarray]:
+    n_trials = episodes.uniform.shape[1]
+    memories, rewards = {0: episodes.memory}, []
+    for start, stop in itertools.pairwise(sorted({0, *probes, n_trials - EARLIER_TRIALS, n_trials})):
+        outcome = kernel.run_episodes(
+            weights, episodes.trials(start, stop)._replace(memory=memories[start]), config
+        )
+        memories[stop] = outcome.memory
+        rewards.append(outcome.rewards)
+    address = softmax(memories[n_trials], axis=-1)
+    record = {
         "state": address @ weights["keys"],
         "address": address,
-        "state_earlier": softmax(earlier.memory, axis=-1) @ weights["keys"],
+        "state_earlier": softmax(memories[n_trials - EARLIER_TRIALS], axis=-1) @ weights["keys"],
         "state_rerun": softmax(kernel.run_episodes(weights, rerun, config).memory, axis=-1) @ weights["keys"],
-        "reward": np.concatenate([earlier.rewards, final.rewards], axis=1),
+        "reward": np.concatenate(rewards, axis=1),
     }
+    if probes:
+        below = [transitive_posteriors(weights, memories[probe], episodes.gram)[..., 0] for probe in probes]
+        record["p_below"] = np.stack(below, axis=1).astype(np.float32)
+    return record

@@ -1,0 +1,80 @@
+"""Training time per trial and domain, on one core: the literal equations, the PyTorch module, the kernel.
+
+    python -m benchmarks.relational_speed
+
+All three start from the same weights and get the same trials. An untrained model writes to memory on half
+its trials and a trained one on nearly all, which costs the kernel more, so the weights are trained first.
+The kernel's time includes drawing its random numbers; the others' does not.
+"""
+
+import dataclasses
+import time
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+from benchmarks.literal_model import LiteralModel
+from cogmap._command import progress_bar
+from models._relational import network
+from models._relational.config import RelationalConfig
+from models._relational.episodes import INITIAL_MEMORY_SD, Stream
+from models._relational.learner import RelationalLearner
+from models._zoo import config_of, find_checkpoint
+
+ROUNDS = 5
+
+
+def microseconds_per_trial(work: Callable[[], object], n_trials: int) -> float:
+    started = time.process_time()
+    work()
+    return 1e6 * (time.process_time() - started) / n_trials
+
+
+def measure(config: RelationalConfig, weights: dict[str, np.ndarray] | None) -> dict[str, float]:
+    learner = RelationalLearner(config, "cpu")
+    state = learner.initial_state(0) | (weights or {})
+    for epoch in range(1 if weights else 600):
+        [(state, metrics)] = learner.train_epoch([state], [0], epoch)
+
+    short = learner.training_episodes(0, 0).trials(0, 2 * config.window)
+    entities = np.stack([learner.entities.domain(Stream.TEST_DOMAIN, 0, d) for d in range(config.batch_size)])
+    shape = (config.batch_size, config.entity_dimensions, config.slots)
+    memory = INITIAL_MEMORY_SD * np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
+    literal = LiteralModel(state, config)
+    contenders = {
+        "literal": (lambda: literal.train_epoch(entities, memory, short), short.uniform.size),
+        "module": (lambda: network.train_epoch([state], [short], config, 1, "cpu"), short.uniform.size),
+        "kernel": (
+            lambda: [learner.train_epoch([state], [0], epoch) for epoch in range(5)],
+            5 * config.batch_size * config.trials,
+        ),
+    }
+    # Rounds alternate, so that a change in the machine's load meets all three. The first warms up.
+    rounds = [[microseconds_per_trial(*each) for each in contenders.values()] for _ in range(ROUNDS + 1)]
+    return dict(zip(contenders, np.median(rounds[1:], axis=0), strict=True)) | {
+        "rewarded": metrics["training_mean_reward"]
+    }
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    grid = find_checkpoint("grid-h500")
+    cases = {
+        "1-D, H = 50": (RelationalConfig(structure="order:7", slots=50, trials=3000, epochs=2000), None),
+        "2-D, H = 500": (dataclasses.replace(config_of(grid), entities="synthetic"), grid.weights),
+    }
+    with threadpool_limits(1), progress_bar() as progress:
+        times = {name: measure(*case) for name, case in progress.track(cases.items(), description="Timing")}
+    print("| Task | Trials rewarded | Literal, µs | Module, µs | Kernel, µs | Literal / kernel |")
+    print("|---|---|---|---|---|---|")
+    for name, t in times.items():
+        print(
+            f"| {name} | {t['rewarded']:.0%} | {t['literal']:,.0f} | {t['module']:,.0f} | {t['kernel']:.2f} "
+            f"| {t['literal'] / t['kernel']:,.0f} |"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+
+from models._jit import kernel
+from models._simd import LANES, exp, flush_denormals, load, restore_denormals, store
+
+
+@kernel
+def exponentiate(values, flush):
+    mode = flush_denormals()
+    if not flush:
+        restore_denormals(mode)
+    for k in range(0, len(values), LANES):
+        store(values, k, exp(load(values, k)) * 1e-3)
+    restore_denormals(mode)
+
+
+def test_exp_is_accurate_over_its_whole_range():
+    values = np.linspace(-80, 88, 1024 * LANES, dtype=np.float32)
+    expected = np.exp(values.astype(float)) * 1e-3
+    exponentiate(values, False)
+    np.testing.assert_allclose(values, expected, rtol=5e-7)
+
+
+def test_exp_keeps_nan_and_sends_masked_lanes_to_zero():
+    values = np.resize(np.array([np.nan, -np.inf, -1e30, 0], dtype=np.float32), LANES)
+    exponentiate(values, False)
+    np.testing.assert_array_equal(values[:4], np.array([np.nan, 0, 0, 1e-3], dtype=np.float32))
+
+
+def test_flushing_denormals_ends_with_the_kernel():
+    exponentiate(np.full(LANES, -86, dtype=np.float32), True)
+    assert float(np.float32(1e-37) * np.float32(1e-3)) == pytest.approx(1e-40, rel=1e-3, abs=0)
