@@ -1,0 +1,11 @@
+"""External memory for the Neural Turing Machine and the Differentiable Neural Computer, at any size.
+
+`addressing` has the equations, `NTMMemory` and `DNCMemory` put them in order for one time step, and
+`MemoryNetwork` drives either with an LSTM.
+"""
+
+from models._memory.modules import DNCMemory, Memory, NTMMemory
+from models._memory.network import MemoryNetwork
+from models._memory.recurrent import Recurrent, State, lstm_update
+
+__all__ = ["DNCMemory", "Memory", "MemoryNetwork", "NTMMemory", "Recurrent", "State", "lstm_update"]

@@ -1,0 +1,63 @@
+"""The zoo's role-filler networks."""
+
+from typing import TYPE_CHECKING, Any
+
+from models._checkpoint import Checkpoint
+from models._config import Recipe
+from models._stories.config import StoryConfig
+from models._training import Learner
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_PAPER = {
+    "epochs": 168,
+    "updates_per_epoch": 5000,
+    "batch_size": 4,
+    "optimizer": "adam",
+    "learning_rate": 1e-4,
+    "beta2": 0.999,
+    "clip_norm": 5.0,
+    "warmup_updates": 0,
+    "decay_fraction": 0.0,
+    "input_scale": 1.0,
+    "readout_scale": 1.0,
+    "rare_query_boost": 0.0,
+    "criterion": 0.0,
+    "max_cpu_seconds": 0.0,
+}
+_EXTERNAL_MEMORY: dict[str, Any] = {"batch_size": 16, "input_scale": 7.0, "readout_scale": 0.3}
+
+
+def _recipe(network: str, description: str, **settings: Any) -> tuple[str, Recipe]:
+    config = StoryConfig(network=network, epochs=64, max_cpu_seconds=300.0, **settings)
+    return f"story-{network}", Recipe(f"Role-filler binding: {description}", config, _PAPER)
+
+
+RECIPES = dict(
+    [
+        _recipe("rnn", "layer-normed RNN", input_scale=0.1, learning_rate=2e-4),
+        _recipe("lstm", "layer-normed LSTM", learning_rate=3e-3),
+        _recipe("fastweights", "Fast Weights", input_scale=2.0),
+        _recipe("ntm", "reduced NTM", optimizer="adam", **_EXTERNAL_MEMORY),
+        _recipe("dnc", "DNC", criterion=0.98, **_EXTERNAL_MEMORY),
+    ]
+)
+EXPORT_OPTIONS = ("stories", "frames")
+
+
+def make_learner(config: StoryConfig, device: str) -> Learner:
+    from models._stories.learner import StoryLearner
+
+    return StoryLearner(config, device)
+
+
+def export(
+    checkpoint: Checkpoint, config: StoryConfig, *, seed: int, stories: int = 100, frames: str = "varied"
+) -> "xr.Dataset":
+    from models._stories.model import StoryModel
+    from models._stories.trace import story_trace
+
+    return story_trace(
+        StoryModel.from_state(checkpoint.state, config, checkpoint.seed), stories, frames, seed
+    )

@@ -1,0 +1,136 @@
+"""What the trainer needs in order to train a role-filler network."""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from models._checkpoint import TRAINING_ONLY, State
+from models._devices import torch_device
+from models._stories.config import StoryConfig
+from models._stories.model import StoryModel
+from models._stories.optimizer import Optimizer
+from models._stories.schema import load_schema
+from models._stories.stories import Stories
+from models._stories.task import Task
+from models._tensors import flushing_denormals, from_arrays, to_arrays
+from models._training import Metrics
+
+_SCORED_UPDATES = 10  # training accuracy is that of an epoch's last batches
+
+
+class Student:
+    """One seed's network and optimiser. On the CPU it takes the fused path, unless `fused` is off."""
+
+    def __init__(self, task: Task, device: str) -> None:
+        self.config = task.config
+        self.model = StoryModel(task, device)
+        network = self.model.network
+        self.optimizer = Optimizer(
+            dict(network.named_parameters()), self.config.beta2, soap=self.config.optimizer == "soap"
+        )
+        self._fused = None
+        if device == "cpu" and self.config.fused:
+            from models._stories.fused import FusedPass
+
+            self._fused = FusedPass(network)
+            self._fused(self.model.words(task.fresh(1)))  # compile now, outside the run's time cap
+
+    def state(self) -> State:
+        return self.model.state() | to_arrays(self.optimizer.state, TRAINING_ONLY)
+
+    def load(self, state: State) -> None:
+        self.model.load(state)
+        from_arrays(self.optimizer.state, TRAINING_ONLY, state)
+
+    def outputs(self, stories: Stories) -> np.ndarray:
+        return self._fused(self.model.words(stories)) if self._fused else self.model.outputs(stories)
+
+    def correct(self, stories: Stories) -> np.ndarray:
+        return stories.choose(self.outputs(stories)) == stories.solutions
+
+    def learn(self, stories: Stories, update: int) -> tuple[np.ndarray, float]:
+        """One update. Returns the outputs and the loss: the mean over stories of the squared error."""
+        words, targets = self.model.words(stories), stories.vectors[stories.solutions]
+        outputs = self._fused(words, targets) if self._fused else self._backpropagate(words, targets)
+        self.optimizer.step(update, learning_rate(self.config, update), self.config.clip_norm)
+        return outputs, float(np.square(outputs - targets).sum()) / len(stories)
+
+    def _backpropagate(self, words: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        network, device = self.model.network, self.model.device
+        network.zero_grad()
+        outputs = network(torch.from_numpy(words).to(device))
+        (outputs - torch.from_numpy(targets).to(device)).square().sum(1).mean().backward()
+        return outputs.detach().cpu().numpy()
+
+
+def learning_rate(config: StoryConfig, update: int) -> float:
+    """A linear warm-up, a plateau and a linear decay."""
+    total = config.epochs * config.updates_per_epoch
+    warm = (update + 1) / max(config.warmup_updates, 1)
+    cool = (total - update) / max(config.decay_fraction * total, 1)
+    return config.learning_rate * min(1, warm, cool)
+
+
+class StoryLearner:
+    """`models._training.Learner` for role-filler networks."""
+
+    def __init__(self, config: StoryConfig, device: str) -> None:
+        self.config, self.schema = config, load_schema(config.schema)
+        self.device = torch_device("cpu" if device == "auto" and config.fused else device)
+        self.data_digest = hashlib.sha256(repr(self.schema).encode()).hexdigest()
+        self._students: dict[int, Student] = {}
+
+    def initial_state(self, seed: int) -> State:
+        task = Task(self.config, self.schema, seed)
+        task.validation(1)  # a pool that is too small is refused before a run is stored
+        self._students[seed] = Student(task, self.device)
+        return self._students[seed].state()
+
+    def train_epoch(
+        self, states: Sequence[State], seeds: Sequence[int], epoch: int
+    ) -> list[tuple[State, Metrics]]:
+        with flushing_denormals():
+            return [
+                self._train(self._students[seed], state, epoch)
+                for state, seed in zip(states, seeds, strict=True)
+            ]
+
+    def _train(self, student: Student, state: State, epoch: int) -> tuple[State, Metrics]:
+        updates, size = self.config.updates_per_epoch, self.config.batch_size
+        student.load(state)
+        stories = student.model.task.training(updates * size, epoch)
+        losses, correct = [], []
+        for index in range(updates):
+            batch = stories[index * size : (index + 1) * size]
+            outputs, loss = student.learn(batch, epoch * updates + index)
+            losses.append(loss)
+            if index >= updates - _SCORED_UPDATES:
+                correct.append(batch.choose(outputs) == batch.solutions)
+        return student.state(), {"loss": float(np.mean(losses)), "training_accuracy": float(np.mean(correct))}
+
+    def validate(self, state: State, seed: int) -> Metrics:
+        """Also follows the test stories of a finite pool, for learning curves. No decision rests on them."""
+        student, count = self._students[seed], self.config.validation_stories
+        student.model.load(state)
+        sets = {"validation": student.model.task.validation(count)}
+        if self.config.fillers != "unlimited":
+            sets["test"] = student.model.task.test(count)
+        metrics = {}
+        for split, stories in sets.items():
+            with flushing_denormals():
+                correct = student.correct(stories)
+            metrics[f"{split}_accuracy"] = float(correct.mean())
+            metrics |= {
+                f"{split}_Q{role}": value for role, value in stories.accuracy_by_query(correct).items()
+            }
+        return metrics
+
+    def reached_criterion(self, curve: Sequence[Metrics]) -> bool:
+        """Every query at the criterion, in two validations running."""
+        recent = [value for row in curve[-2:] for key, value in row.items() if key.startswith("validation_Q")]
+        return self.config.criterion > 0 and len(curve) >= 2 and min(recent) >= self.config.criterion
+
+
+_flushing_denormals = flushing_denormals
