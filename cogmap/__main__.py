@@ -116,6 +116,7 @@ def report(
         _analysis("How the null reorders rows. Default: shift, or shuffle for a list of distinct items."),
     ] = None,
     permutations: Annotated[int, _analysis("Number of permutations.", min=0, metavar="N")] = 1000,
+    bootstraps: Annotated[int, _analysis("Number of bootstraps of the items.", min=0, metavar="N")] = 1000,
     seed: Annotated[int, _analysis("Seed of the permutations and bootstraps.", min=0, metavar="N")] = 0,
     max_memory: Annotated[
         float, _analysis("Refuse work that needs more memory than this.", metavar="GB")
@@ -124,6 +125,8 @@ def report(
     """Run every analysis that the design allows, and write report.html, results.csv and the figures."""
     if not max_memory > 0:
         raise InputError(f"--max-memory must be above zero; got {max_memory:g}.")
+    if bootstraps == 1:
+        raise InputError("--bootstraps 1 shows no spread. Pass several hundred, or 0 for none.")
     import matplotlib
 
     matplotlib.use("Agg")
@@ -134,7 +137,7 @@ def report(
     columns = _given(item=item, x=x, y=y, angle=angle, label=label, run=run, subject=subject)
     inputs = Inputs(activations, design, graph, mask, variable, sheet, transpose, standardize, columns)
     options = Options(
-        metric and metric.value, unit.value, permutation and permutation.value, permutations, seed
+        metric and metric.value, unit.value, permutation and permutation.value, permutations, bootstraps, seed
     )
     make_report(inputs, options, MemoryLimit(max_memory), out).print_verdict(out)
 

@@ -142,8 +142,8 @@ class Items:
         """An upper estimate of the memory that the analyses of RDMs take."""
         n_subjects, pairs = self._all.count("subject"), self.count**2 / 2
         patterns = self.count * self._all.count("run") * self._all.X.shape[1]
-        draws = self.options.n_permutations * (self.count + 16 * n_subjects)
-        return 8 * (3 * self._all.X.size + 3 * patterns + pairs * (110 + 16 * n_subjects) + 2 * draws)
+        draws = (self.options.n_permutations + self.options.n_bootstraps) * (self.count + 16 * n_subjects)
+        return 8 * (3 * self._all.X.size + 3 * patterns + pairs * (70 + 16 * n_subjects) + 2 * draws)
 
 
 def item_steps(items: Items, observations: Observations) -> Iterator[Step]:
@@ -219,7 +219,7 @@ def _null(items: Items) -> str:
 
 def distance_code(page: Page, items: Items) -> None:
     references = {name: rdm for name, rdm in items.models().items() if name in ("euclidean", "graph")}
-    result = cogmap.distance_code(items.rdms, references, **items.options.random)
+    result = cogmap.distance_code(items.rdms, references, **items.options.resampling)
     page.section.paragraph(
         f"The Pearson correlation, over all pairs of {items.noun}, between their dissimilarity "
         f"({items.metric}) and their distance. {_null(items)}"
@@ -245,7 +245,7 @@ def distance_code(page: Page, items: Items) -> None:
 def rsa(page: Page, items: Items) -> None:
     from cogmap._rsa._tables import holm
 
-    result = cogmap.rsa(items.rdms, items.models(), **items.options.random)
+    result = cogmap.rsa(items.rdms, items.models(), **items.options.resampling)
     table = result.table
     table["p_corrected"] = holm(table["p"].to_numpy())
     page.section.paragraph(

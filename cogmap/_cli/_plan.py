@@ -25,11 +25,16 @@ class Options:
     unit: str
     permutation: str | None
     n_permutations: int
+    n_bootstraps: int
     seed: int
 
     @property
     def random(self) -> dict[str, Any]:
         return {"n_permutations": self.n_permutations, "seed": self.seed}
+
+    @property
+    def resampling(self) -> dict[str, Any]:
+        return self.random | {"n_bootstraps": self.n_bootstraps}
 
 
 @dataclass
@@ -52,11 +57,13 @@ class Page:
         self.section.table(table, caption, collapsed=len(table) > 20)
         self.results.append((table, analysis, term))
 
-    def test(self, statement: str, p: float, evidence: str) -> None:
+    def test(self, statement: str, p: float, evidence: str, *, above_chance: bool = True) -> None:
         """Add a claim that rests on `p`."""
         outcome, wording = (Outcome.HOLDS, "found") if p < ALPHA else (Outcome.DOES_NOT_HOLD, "not found")
         if pd.isna(p):
             outcome, wording = Outcome.NOT_TESTABLE, "not tested"
+        elif p < ALPHA and not above_chance:
+            outcome, wording = Outcome.PARTLY, "above the null, not above chance"
         elif p >= ALPHA and any("p cannot be small" in str(warning.message) for warning in self.caught):
             outcome, wording = Outcome.NOT_TESTABLE, "inconclusive"
             evidence += ". The design allows too few permutations: see the warning"
@@ -84,6 +91,8 @@ def evidence(row: pd.Series, measure: str, counted: str) -> str:
     ]
     if "chance" in row:
         parts.append(f"chance {format_number(row['chance'])}")
+        if not pd.isna(row.get("null_mean")):  # which p is against; cross-validation puts it below chance
+            parts.append(f"null mean {format_number(row['null_mean'])}")
     if not pd.isna(row["p"]):
         parts.append(format_p(row["p"]))
     return ", ".join([*parts, f"{int(row['n'])} {counted}"])

@@ -59,7 +59,9 @@ def make_report(inputs: Inputs, options: Options, limit: MemoryLimit, out: Path)
                 about.paragraph(f"Columns not used: {listing(design.attrs['unused'])}.")
     del content
     report.intro = f"{summary}\n\n{_HOW_TO_READ}"
-    about.paragraph(f"Permutations: {options.n_permutations}. Seed: {options.seed}.")
+    about.paragraph(
+        f"Permutations: {options.n_permutations}. Bootstraps: {options.n_bootstraps}. Seed: {options.seed}."
+    )
     for note in notes:
         about.note(note)
     report.sections.append(about)

@@ -13,32 +13,38 @@ import cogmap
 from cogmap._cli._items import Items, distance_code, rsa, show_geometry, show_pair_grid
 from cogmap._cli._observations import Observations
 from cogmap._cli._plan import Options, Page, Step, evidence
+from cogmap._cli._stories import story_steps
 from cogmap._cli._trials import decode_position, trial_bytes
 from cogmap._inference import across_subjects
 from cogmap.plot._theme import draw_reference, themed_axes
 
 _LAST_TRIALS = 100
+_PLURALS = {"domain": "domains", "item": "items", "trial": "trials", "story": "stories", "step": "steps"}
 _PHASE_SOURCES = {"state_earlier": "earlier in the same run", "state_rerun": "a second run"}
 
 
-def has(trace: xr.Dataset, name: str, *dimensions: str) -> bool:
+def _has(trace: xr.Dataset, name: str, *dimensions: str) -> bool:
     return name in trace and trace[name].dims[: len(dimensions)] == dimensions
 
 
 def _layers(trace: xr.Dataset) -> list[str]:
-    has_map = has(trace, "x", "item") or has(trace, "graph_distance", "item")
-    return [name for name in ("state", "address") if has_map and has(trace, name, "domain", "item")]
+    has_map = _has(trace, "x", "item") or _has(trace, "graph_distance", "item")
+    return [name for name in ("state", "address") if has_map and _has(trace, name, "domain", "item")]
+
+
+def _tells_stories(trace: xr.Dataset) -> bool:
+    return _has(trace, "correct", "story") and _has(trace, "query", "story")
 
 
 def is_trace(content: Any) -> TypeGuard[xr.Dataset]:
-    return isinstance(content, xr.Dataset) and bool(
-        _layers(content) or has(content, "reward", "domain", "trial")
-    )
+    if not isinstance(content, xr.Dataset):
+        return False
+    return bool(_layers(content)) or _has(content, "reward", "domain", "trial") or _tells_stories(content)
 
 
 def describe_trace(trace: xr.Dataset) -> str:
     counts = ", ".join(
-        f"{trace.sizes[name]:,} {name}s" for name in ("domain", "item", "trial") if name in trace.sizes
+        f"{trace.sizes[name]:,} {plural}" for name, plural in _PLURALS.items() if name in trace.sizes
     )
     model = f"`{trace.attrs['model']}`" if "model" in trace.attrs else "a network"
     seed = f" (model seed {trace.attrs['model_seed']})" if "model_seed" in trace.attrs else ""
@@ -49,8 +55,10 @@ def describe_trace(trace: xr.Dataset) -> str:
 
 
 def trace_steps(trace: xr.Dataset, options: Options) -> list[Step]:
+    if _tells_stories(trace):
+        return story_steps(trace, options)
     steps = []
-    if has(trace, "reward", "domain", "trial"):
+    if _has(trace, "reward", "domain", "trial"):
         steps.append(Step("Accuracy", partial(_accuracy, trace=trace), data="reward"))
     for layer in _layers(trace):
         # Hosoya (2024) compares these states by Euclidean distance.

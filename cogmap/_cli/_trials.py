@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import KFold
 
 import cogmap
@@ -26,7 +27,7 @@ def trial_bytes(rows: Observations, options: Options) -> float:
     """An upper estimate of the memory that an analysis of single observations takes."""
     largest = int(_rows_per_subject(rows).max())
     gram, orders = min(largest, rows.X.shape[1]) ** 2, (options.n_permutations + 1) * largest
-    return 8 * (5 * rows.X.size + 4 * gram + 6 * orders)
+    return 8 * (7 * rows.X.size + 4 * gram + 6 * orders)
 
 
 def trial_steps(rows: Observations, options: Options) -> Iterator[Step]:
@@ -166,8 +167,18 @@ def _decode(page: Page, rows: Observations, role: str, options: Options) -> None
         result.plot_confusion(), "confusion", "The share of each true class that went to each prediction."
     )
     page.table(result, "decode", "Balanced accuracy on held-out rows.", term=role)
-    row = result.table.iloc[0]
-    page.test(f"The {role} can be decoded", row["p"], evidence(row, "Balanced accuracy", _counted(rows)))
+    _claim_decodable(page, f"The {role}", result.table.iloc[0], "Balanced accuracy", rows)
+
+
+def _claim_decodable(page: Page, what: str, row: pd.Series, score: str, rows: Observations) -> None:
+    if "item" in rows and "p_fixed" in row:
+        page.section.paragraph(
+            f"The {rows.subject_noun} may share chance features of the items, so the verdict takes the "
+            f"larger of `p` and `p_fixed`."
+        )
+        row = pd.Series({**row, "p": np.fmax(row["p"], row["p_fixed"])})
+    found = evidence(row, score, _counted(rows))
+    page.test(f"{what} can be decoded", row["p"], found, above_chance=row["estimate"] > row["chance"])
 
 
 def decode_position(page: Page, rows: Observations, options: Options) -> None:
@@ -193,5 +204,4 @@ def decode_position(page: Page, rows: Observations, options: Options) -> None:
         result.plot(), "position-decoding", "The rank score with its 95% interval, beside the permutations."
     )
     page.table(result, "decode_vectors", "The rank score and R² on held-out rows.", term="position")
-    row = result.table.iloc[0]
-    page.test("Position can be decoded", row["p"], evidence(row, "Rank score", _counted(rows)))
+    _claim_decodable(page, "Position", result.table.iloc[0], "Rank score", rows)

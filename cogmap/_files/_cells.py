@@ -103,7 +103,17 @@ def read_cells(path: Path, known: Collection[str] = (), sheet: str | None = None
             ) from error
     if not rows:
         raise InputError(f"{path} is empty: it has no rows.")
-    return Cells(path, rows[_first_row(rows[:_SAMPLED_ROWS], known) :], delimiter)
+    first = _first_row(rows[:_SAMPLED_ROWS], known)
+    if first and delimiter == "," and _could_be_one_column(rows[first - 1], rows[first:]):
+        raise InputError(
+            f"{path} could be one column with decimal commas, headed {rows[first - 1].cells[0]!r}, or two "
+            f"columns under a title. Use decimal points, or give both columns a header."
+        )
+    return Cells(path, rows[first:], delimiter)
+
+
+def _could_be_one_column(title: Row, rows: list[Row]) -> bool:
+    return len(title.cells) == 1 and all(re.fullmatch(r"-?\d+(,\d+)?", ",".join(row.cells)) for row in rows)
 
 
 def _decode(path: Path) -> str:

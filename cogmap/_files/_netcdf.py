@@ -109,12 +109,19 @@ def is_netcdf(path: Path) -> bool:
         return "_NCProperties" in file.attrs and all(isinstance(node, h5py.Dataset) for node in file.values())
 
 
-def read_netcdf(path: Path, variable: str | None, limit: MemoryLimit, option: str) -> Any:
-    """What was saved; or a DataArray, if `variable` names one or a foreign file has only one."""
+def _open(path: Path) -> xr.Dataset:
     options: dict[str, Any] = {"engine": "h5netcdf", "phony_dims": "sort"}
     if first_bytes(path, 3) == b"CDF":
         options = {"engine": "scipy", "mmap": False}
-    with parsing(path, "NetCDF"), xr.open_dataset(path, decode_timedelta=False, **options) as stored:
+    try:
+        return xr.open_dataset(path, decode_timedelta=False, **options)
+    except ValueError:  # units such as "seconds since onset" name no date
+        return xr.open_dataset(path, decode_timedelta=False, decode_times=False, **options)
+
+
+def read_netcdf(path: Path, variable: str | None, limit: MemoryLimit, option: str) -> Any:
+    """What was saved; or a DataArray, if `variable` names one or a foreign file has only one."""
+    with parsing(path, "NetCDF"), _open(path) as stored:
         _check_version(path, stored.attrs)
         content, description = stored.attrs.pop(_CONTENT, None), stored.attrs.pop(_DESCRIPTION, None)
         dataset = _restored(stored)

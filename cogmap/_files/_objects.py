@@ -43,7 +43,7 @@ class Encoder:
         if isinstance(value, list | tuple | range):
             items = [self.describe(item, f"{name}.{i}") for i, item in enumerate(value)]
             return {"type": "list" if isinstance(value, list) else "tuple", "items": items}
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and not isinstance(value, xr.Dataset):
             items = [[self.describe(k, name), self.describe(v, f"{name}.{k}")] for k, v in value.items()]
             return {"type": "dict", "items": items}
         if isinstance(value, pd.DataFrame):
@@ -66,7 +66,7 @@ class Encoder:
             return described | {"items": [self.describe(item, name) for item in array.flat]}
         if array.dtype.kind not in "biufmM":
             raise InputTypeError(
-                f"Cannot save {name.lstrip('.')}: values of type {array.dtype} are not supported."
+                f"Cannot save {name.lstrip('.') or 'obj'}: its type, {array.dtype}, is not supported."
             )
         key = re.sub(r"[^\w.]", "_", name, flags=re.ASCII).strip(".")[:120] or "values"
         while key in self.arrays:
@@ -117,6 +117,12 @@ def _taken_apart(value: Any, name: str) -> tuple[str, dict[str, Any]]:
         coords = {key: (coord.dims, coord.values) for key, coord in value.coords.items()}
         parts = {"values": value.values, "dims": value.dims, "coords": coords}
         return "data_array", parts | {"name": value.name, "attrs": value.attrs}
+    if isinstance(value, xr.Dataset):
+        return "dataset", {
+            "data_vars": dict(value.data_vars),
+            "coords": dict(value.coords),
+            "attrs": value.attrs,
+        }
     if "nibabel" in sys.modules and isinstance(value, sys.modules["nibabel"].Nifti1Image):
         return "image", {"values": np.asarray(value.dataobj), "affine": value.affine}
     if type(value).__name__ == "RDM" and isinstance(value, cogmap.RDM):
@@ -178,6 +184,7 @@ _BUILDERS: dict[str, Any] = {
         values, dtype=object if dtype == "str" and _OLD_PANDAS else dtype
     ),
     "data_array": lambda values, **labels: xr.DataArray(values, **labels),
+    "dataset": xr.Dataset,
     "image": _image,
     "rdm": lambda vector, labels: cogmap.RDM(vector, labels),
 }

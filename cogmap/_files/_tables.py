@@ -41,7 +41,8 @@ def read_table(
     spelling = {normal_name(name): name for name in (*optional, *numeric, *text, *complete, *required)}
     cells = read_cells(existing_file(path), spelling, sheet)
     header, *body = cells.rectangular()
-    body = [row for row in body if row.cells != header.cells]  # files joined end to end repeat it
+    if len(header.cells) > 1:  # files joined end to end repeat their header
+        body = [row for row in body if row.cells != header.cells]
     if all(map(looks_numeric, header.cells)):
         wanted = f" ({listing(list(required or spelling.values()))})" if spelling else ""
         raise InputError(f"{cells.path} has no header. Add a first row that names the columns{wanted}.")

@@ -11,7 +11,8 @@ from cogmap._files._cells import Cells, Row, counts_rows, normal_name, read_cell
 from cogmap._files._numbers import NumberReader, is_missing_number, looks_numeric
 from cogmap._files._tables import as_text, inferred, is_unnamed, read_numbers
 
-_ROW_LABEL_NAMES = frozenset(["index", "idx", "id", "row", "observation", "trial"])
+_ROW_NUMBER_NAMES = frozenset(["index", "idx", "id", "row", "observation", "trial"])
+_ROW_LABEL_NAMES = _ROW_NUMBER_NAMES | {"item", "stimulus", "condition"}
 _CONVINCING_COUNT = 4  # 0, 1, 2 may well be data
 
 
@@ -30,7 +31,7 @@ def read_text_array(path: Path, sheet: str | None) -> np.ndarray | pd.DataFrame:
     index = None
     while len(columns) > 1 and index is None and _labels_rows(cells, header, columns):
         name, labels = header.pop(0) if header else "", columns.pop(0)
-        if not (counts_rows(labels) and (is_unnamed(name) or normal_name(name) in _ROW_LABEL_NAMES)):
+        if not (counts_rows(labels) and (is_unnamed(name) or normal_name(name) in _ROW_NUMBER_NAMES)):
             index = pd.Index(inferred(reader, labels), name=None if is_unnamed(name) else name)
 
     names: Sequence[str | int] = header or range(1, len(columns) + 1)
@@ -90,14 +91,18 @@ def _labels_rows(cells: Cells, header: list[str] | None, columns: list[tuple[str
         return header is None or not any(map(_is_text, columns[1:]))
     if len(first) < _CONVINCING_COUNT or not counts_rows(first):
         return False
-    rest = [Row(0, list(column)) for column in columns]
-    if header is None and _has_fractions(rest) and not _is_distance_matrix(rest):
+    if header is not None:
+        return True
+    transposed = [Row(0, list(column)) for column in columns]
+    if _is_distance_matrix(transposed):
+        return False
+    counting = f"The first column of {cells.path} counts from {first[0]} to {first[-1]}"
+    if _has_fractions(transposed):
         raise InputError(
-            f"The first column of {cells.path} counts from {first[0]} to {first[-1]}: it could be an index "
-            f"or data. Delete it if it is an index; if it is data, add a header or save the array as .npy."
+            f"{counting}: it could be an index or data. Delete it if it is an index; if it is data, save the "
+            f"array as .npy."
         )
-    if header is None and not _is_distance_matrix(rest):
-        warn(f"The first column of {cells.path} counts the rows and was read as data. Delete it if an index.")
+    warn(f"{counting} and was read as data. If it is an index, delete it.")
     return False
 
 

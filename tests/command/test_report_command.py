@@ -201,6 +201,29 @@ def test_a_relational_trace_needs_no_design(report):
     assert "carries its own design. Drop --design" in report("trace.nc", ITEMS).err
 
 
+def test_a_role_filler_trace_needs_no_design(report):
+    rng = np.random.default_rng(10)
+    fillers, hidden = rng.normal(size=(40, 3, 4)), rng.normal(size=(40, 2, 4))
+    hidden[:, 1] = fillers[:, 0]
+    variables = {
+        "correct": ("story", np.arange(40) % 2 == 0),
+        "hidden": (("story", "step", "unit"), hidden),
+        "filler": (("story", "role_name", "feature"), fillers),
+    }
+    coords = {
+        "role_name": ["Poet", "Friend", "Emcee"],
+        "query": ("story", ["Poet", "Friend"] * 20),
+        "present": (("story", "role_name"), np.arange(40)[:, None] < [40, 30, 5]),
+    }
+    cogmap.save(xr.Dataset(variables, coords, {"chance": 0.25}), "trace.nc")
+    done = report("trace.nc")
+    assert done.row("accuracy", "Poet")[["estimate", "p", "n"]].tolist() == pytest.approx([1, 0.25**20, 20])
+    expected = cogmap.decode_vectors(hidden[:30, 1], fillers[:30, 1], permutation="shuffle", **QUICK)
+    assert_row(done.row("decode_vectors", "Friend"), expected.table.iloc[0])
+    assert done.row("decode_vectors", "Poet")["estimate"] > 0.95
+    assert "fewer than 10 stories: Emcee" in done.err
+
+
 def test_a_trace_on_a_graph(report):
     states = MAP[:6] + np.random.default_rng(9).normal(size=(3, 6, 12))
     links = np.abs(np.arange(6)[:, None] - np.arange(6))

@@ -133,6 +133,9 @@ TEXT_FORMS = {
     "header": FRAME.to_csv(index=False),
     "header and index": FRAME.to_csv(),
     "named index": FRAME.to_csv(index_label="Index"),
+    "index of any name": FRAME.to_csv(index_label="Nr"),
+    "numbered items": FRAME.set_axis([7, 3, 5, 1]).to_csv(index_label="Item"),
+    "spreadsheet's row of units": FRAME.to_csv(index=False).replace("u3\n", "u3\n(Hz),(Hz),-\n"),
     "pandas' defaults": pd.DataFrame(SMALL).to_csv(),
     "pandas' column numbers": pd.DataFrame(SMALL).to_csv(index=False),
     "row labels": FRAME.set_axis(list("abcd")).to_csv(header=False),
@@ -174,6 +177,8 @@ def test_a_distance_matrix_keeps_its_first_row(tmp_path):
         (PLAIN.replace("1.125", "1.1.25"), r"line 2, column 2: '1\.1\.25' is not a number"),
         (PLAIN.replace("-1.25", "oops"), "line 1, column 2: 'oops' is not a number"),
         (PLAIN.replace("0.5,", "oops,"), "line 1, column 1: 'oops' is not a number"),
+        (PLAIN.replace("0.5,", "#DIV/0!,"), "line 1, column 1: '#DIV/0!' is not a number"),
+        ("activity\n1,5\n2,25\n", "could be one column with decimal commas"),
         (PLAIN.replace("-1.25,", ""), "line 2 has 3 value.*line 1 has 2"),
     ],
 )

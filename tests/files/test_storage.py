@@ -40,7 +40,7 @@ def trace():
             "state": (("domain", "item", "unit"), np.arange(24, dtype=np.float32).reshape(2, 4, 3)),
             "correct": ("domain", [True, False]),
             "layer1/conv 2": ("item", np.arange(4, dtype=np.int8), {"pooled": True}),
-            "": ("item", np.ones(4)),
+            "": ("item", np.ones(4), {"units": "seconds since onset"}),
         },
         coords={"x": ("item", [0, 0, 1, 1]), "name": ("item", ["a", "ü", "", "d"])},
         attrs={"seed": 3, "configuration": '{"H": 50}', "layers": ["a"], "pool": None, "big": 2**80},
@@ -61,6 +61,10 @@ def test_a_trace_comes_back_stamped(round_trip, trace):
 def test_a_data_array_keeps_its_name(round_trip, trace, name):
     array = trace["state"].rename(name).assign_attrs(unit="Hz")
     xr.testing.assert_identical(round_trip(array), array)
+
+
+def test_a_dataset_inside_a_dict(round_trip, trace):
+    xr.testing.assert_identical(round_trip({"trace": trace})["trace"], trace)
 
 
 def test_one_variable_of_a_trace(tmp_path, trace):
