@@ -11,6 +11,7 @@ from scipy import special
 from cogmap._decoding._study import Subject
 from cogmap._inference import permutation_p
 from cogmap._result import Result
+from cogmap._rsa._tables import holm
 from cogmap._subjects import group_columns
 
 if TYPE_CHECKING:
@@ -127,7 +128,7 @@ class Pooled:
         table.insert(5, "chance", self.chances.mean())
         table.insert(6, "null_mean", null_means.mean(axis=0))
         if corrected:
-            table["p_corrected"] = _holm(columns["p"]) if len(estimates) > 1 else _max_p(estimates[0], null)
+            table["p_corrected"] = holm(columns["p"]) if len(estimates) > 1 else _max_p(estimates[0], null)
         return table
 
     def _single_columns(self, estimate: np.ndarray, null: np.ndarray) -> dict[str, Any]:
@@ -165,12 +166,6 @@ def _wilson(share: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     centre = (share + pull / 2) / (1 + pull)
     half_width = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
     return np.clip(centre - half_width, 0, share), np.clip(centre + half_width, share, 1)
-
-
-def _holm(p: np.ndarray) -> np.ndarray:
-    order = np.argsort(p)
-    adjusted = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
-    return np.minimum(adjusted, 1)[np.argsort(order)]
 
 
 def _max_p(estimate: np.ndarray, null: np.ndarray) -> np.ndarray:

@@ -123,6 +123,8 @@ class Study:
             blocks = np.zeros(len(train), dtype=np.intp) if runs is None else runs
             plan = Plan([(np.arange(len(train)), np.arange(len(train), len(rows)))], blocks)
         else:
+            if self.classes is not None and (lone := np.flatnonzero(np.bincount(values) == 1)).size:
+                self._refuse_unseen(lone, whose)
             plan = plan_folds(
                 cv, len(rows), None if self.classes is None else values, runs, permutation, whose
             )
@@ -136,15 +138,18 @@ class Study:
         for train, test in plan.folds:
             tested[codes[test]] = True
             learnt[codes[test]] |= np.bincount(codes[train], minlength=len(learnt))[codes[test]] > 0
-        unseen = [self.classes[code] for code in np.flatnonzero(tested & ~learnt)]
-        if unseen:
-            raise InputError(
-                f"{len(unseen)} class(es){whose}, such as {unseen[0]!r}, are never in the training set when "
-                f"they are tested. Every class needs observations on both sides of a split; for continuous "
-                f"targets, use decode_vectors."
-            )
+        if (tested & ~learnt).any():
+            self._refuse_unseen(np.flatnonzero(tested & ~learnt), whose)
         if tested.sum() < 2:
             raise InputError(f"Only one class{whose} is ever tested. Balanced accuracy needs two or more.")
+
+    def _refuse_unseen(self, codes: np.ndarray, whose: str) -> None:
+        assert self.classes is not None
+        raise InputError(
+            f"{len(codes)} class(es){whose}, such as {self.classes[codes[0]]!r}, are never in the training "
+            f"set when they are tested. Every class needs observations on both sides of a split; for "
+            f"continuous targets, use decode_vectors."
+        )
 
     def _warn_of_weak_null(self, plans: dict[Any, Plan], permutation: str) -> None:
         """Judged on the first subject, since a design is seldom weak for one subject alone."""

@@ -34,8 +34,8 @@ def warn_of_undefined(scores: np.ndarray) -> None:
     undefined = np.flatnonzero(np.isnan(scores))
     if undefined.size:
         warn(
-            f"{undefined.size} rate map(s), the first at index {undefined[0]}, are flat or have too few "
-            f"visited bins, so their gridness is NaN."
+            f"{undefined.size} rate map(s), the first at index {undefined[0]}, are flat, or nearly so, or "
+            f"have too few visited bins, so their gridness is NaN."
         )
 
 

@@ -16,6 +16,8 @@ from cogmap._grid._runs import (
     with_true_order,
 )
 
+_RUNS_FOR_SPREAD = 4  # with fewer, one signal's spread between runs is too rough a measure of noise
+
 
 class HeldOutEffect(NamedTuple):
     folds: np.ndarray  # the amplitude in each held-out run
@@ -63,7 +65,7 @@ class HeldOutModel:
             runs = list(zip(self.tests, reduced, (order[block] for order in orders), strict=True))
             moments = np.array([reordered_products(m.run.harmonics.T, x, order) for m, x, order in runs])
             values[block] = self._amplitudes(moments)[0].mean(axis=0)
-            if n_signals == 1:
+            if n_signals == 1 and len(reduced) < _RUNS_FOR_SPREAD:
                 noise[block] = sum(model.unexplained(x[:, 0][order]) for model, x, order in runs)
             else:
                 own = [test.fit.solver @ held for test, held in zip(self.tests, moments, strict=True)]

@@ -161,7 +161,8 @@ class _Pairs:
 
     def bin_means(self, cumulated: np.ndarray, resultants: np.ndarray, k: int) -> np.ndarray:
         """k x cases: the mean signal in the bins of the half turn that starts at each case's phase."""
-        edges = (np.angle(resultants) / np.pi + np.arange(k + 1)[:, None] - 0.5) / k
+        phase = np.round(np.angle(resultants) / np.pi, 12) % 2  # the first peak after zero
+        edges = (phase + np.arange(k + 1)[:, None] - 0.5) / k
         edges -= 1e-9  # a direction on an edge goes to the later bin, whatever the round-off
         laps = np.floor(edges)
         before = np.searchsorted(self.axes, edges - laps)

@@ -137,8 +137,7 @@ def spread_between_runs(coefficients: np.ndarray) -> np.ndarray:
 def noise_ratio(noise: np.ndarray) -> np.ndarray:
     """The noise variance of the true order, which comes first, over that of each null order.
 
-    For one signal, the measure of noise is the `unexplained` sum of squares. With many, the null is so narrow
-    that the slight bias of that measure shows (up to 9% false positives), so the `spread_between_runs` is
-    used.
+    The better measure of noise is the `spread_between_runs`, which also counts tuning that changes from run
+    to run. The `unexplained` sum of squares does not, and is slightly biased, which shows with many signals.
     """
     return noise[0] / np.where(noise[1:] == 0, np.inf, noise[1:])

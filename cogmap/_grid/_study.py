@@ -73,7 +73,7 @@ class TrialStudy:
                 runs = self._design(radians, covariates, by_run, run_names, of_subject(name, len(self.rows)))
                 latest, models = design, {k: build(runs, k, self.highest_nuisance) for k in self.symmetries}
             if position == 0 and self.orders.permutation == "shift" and self.orders.n_permutations:
-                warn_of_few_shifts(radians, codes, "angles")
+                _warn_of_sweeps(radians * (6 if 6 in self.symmetries else self.symmetries[0]), codes)
             orders = self.orders.draw(codes)
             place_in_run = np.empty(len(rows), dtype=np.intp)
             for own in by_run:
@@ -108,6 +108,14 @@ class TrialStudy:
             for k in self.symmetries:
                 run.check(k, f"run {run_name!r}{whose}")
         return runs
+
+
+def _warn_of_sweeps(phases: np.ndarray, run_codes: np.ndarray) -> None:
+    """Shifting a steady sweep only turns its phase, and turning all runs alike changes nothing."""
+    cycles = np.round(phases / (2 * np.pi), 6) % 1
+    steps = np.exp(1j * np.diff(phases[run_codes == 0]))
+    counted = run_codes > 0 if np.allclose(steps, steps[0]) else run_codes >= 0
+    warn_of_few_shifts(np.round(cycles[counted], 6), run_codes[counted], "angles")
 
 
 def effect_table(

@@ -84,7 +84,8 @@ def grid_code(
     With several subjects, `p` and the interval are a t test across them, and `p_fixed` is the permutation p
     of the group's mean. With one, `n` counts observations, `p` repeats the whole procedure on residuals that
     are shifted circularly within runs (or shuffled, with `permutation="shuffle"`), and the interval is the
-    estimate plus and minus the 95th percentile of that null's size.
+    estimate plus and minus the 95th percentile of that null's size. With under 4 runs, the permutation null
+    of a region is narrower: that no run has any k-fold modulation.
 
     The table also has `aligned_minus_misaligned`, from 2k bins, and the means of `phase_stability` (between
     runs) and `phase_coherence` (between units): 1 for equal phases and 0, on average, for random ones.

@@ -47,6 +47,8 @@ def plot_steps(table: pd.DataFrame, score: str, ax: Axes | None) -> Axes:
         ax.fill_between(steps, table["ci_low"], table["ci_high"], color=PALETTE[0], alpha=0.2, linewidth=0)
         ax.plot(steps, table["estimate"], ".-", color=PALETTE[0], label="Score and 95% interval")
         draw_reference(ax, table["chance"].iloc[0], "Chance")
+        if table["null_mean"].notna().any():
+            ax.plot(steps, table["null_mean"], ":", color=NULL_COLOR, label="Mean under the null")
         marked = steps[table["p_corrected"].to_numpy() <= 0.05]
         if marked.size:
             ax.plot(marked, np.full(marked.size, 1.04), "o", color=PALETTE[1], label="Corrected p ≤ 0.05")

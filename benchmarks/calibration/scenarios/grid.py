@@ -37,6 +37,7 @@ def trials(
     offsets: float = 0.0,
     covariate: bool = False,
     flips: bool = False,
+    wanders: bool = False,
     shared: bool = False,
     column: str = "p",
     **options: Any,
@@ -68,6 +69,8 @@ def trials(
         )
     if flips:  # the second run repeats the first one's tuning in some subjects, and inverts it in others
         X[:, runs == 1] *= rng.normal(size=(n_subjects, 1, 1))
+    if wanders:  # in each run, a six-fold signal of another phase and size
+        X += (np.exp(6j * np.radians(angles)) * (rng.normal(size=(n_runs, 2)) @ [1, 1j])[runs]).real[:, None]
     if shared:
         X += 2 * rng.normal(size=X.shape[1:])
     if covariate:
@@ -138,10 +141,14 @@ def _trial_rows() -> list[Scenario]:
     add(code, [ONE], "a covariate that is six-fold drives the signal", covariate=True)
     add(code, [GROUP], one_signal, label=", `p_fixed`", shared=True, column="p_fixed")
     add(code, [ONE], drifting, label=', `phase="unit"`', phase="unit", n_units=20, **smooth)
+    wandering = "six-fold tuning whose phase is random in each run"
+    add(code, [ONE], f"4 runs, {wandering}", n_runs=4, wanders=True)
+    add(code, [ONE], f"4 runs, {drifting}", n_runs=4, **smooth)
     equal: dict[str, Any] = {"tuning": {4: 0.5, 6: 0.5}, "column": "contrast"}
     add(code, both, "equal 4- and 6-fold tuning", label=", 6- against 4-fold", **equal)
 
     add(code, both, "six-fold, amplitude 0.3", "power", tuning={6: 0.3})
+    add(code, [ONE], "4 runs, six-fold, amplitude 0.3", "power", n_runs=4, tuning={6: 0.3})
     add(
         code,
         [ONE],
@@ -180,6 +187,7 @@ def _trial_rows() -> list[Scenario]:
         **smooth,
     )
     add(code, [GROUP], around_zero, "misuse", ", `p_fixed`", column="p_fixed", **varying)
+    add(code, [ONE], f"2 runs, {wandering}", "misuse", wanders=True)
     add(code, [GROUP], one_signal, "misuse", shared=True)
     return rows
 
