@@ -1,0 +1,123 @@
+"""The runs behind the shipped tables, in the order in which the queue takes them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from models._baselines.config import BaselineConfig
+from models._baselines.family import RECIPES
+
+SAMPLE = "$COGMAP_DATA/cifar100/sample.npz"
+SEEDS = (0, 1, 2)
+
+_ONE_DOMAIN = {
+    "task": "one-domain",
+    "trials": 100,
+    "validation_domains": 2,
+    "validate_every": 2,
+    "criterion": 0.99,
+}
+_RECALL = {
+    "task": "recall",
+    "trials": 12,
+    "window": 12,
+    "entity_dimensions": 16,
+    "input_scale": 4.0,
+    "feedback": False,
+    "batch_size": 16,
+    "learning_rate": 3e-3,
+    "validation_domains": 200,
+    "validate_every": 100,
+    "criterion": 0.97,
+}
+_QUICK_MEMORY = {"slots": 16, "slot_width": 16, "batch_size": 32, "optimizer": "soap", "learning_rate": 1e-2}
+_CONTROLS: dict[str, dict[str, Any]] = {
+    "line-lstm": _ONE_DOMAIN,
+    "line-fastweights": _RECALL,
+    "line-ntm": _RECALL | _QUICK_MEMORY,
+    "line-dnc": _RECALL | _QUICK_MEMORY,
+    "line-transformer": _ONE_DOMAIN,
+}
+
+_SHORT_EPOCHS = {
+    "trials": 16,
+    "window": 16,
+    "entity_dimensions": 4,
+    "input_scale": 2.0,
+    "echo": True,
+    "units": 32,
+    "batch_size": 32,
+    "optimizer": "soap",
+    "clip_norm": 1.0,
+    "validation_domains": 100,
+    "validate_every": 200,
+    "epochs": 100_000,
+    "max_cpu_seconds": 90.0,
+}
+_SMALL_MEMORY = _SHORT_EPOCHS | {"slots": 16, "slot_width": 16, "learning_rate": 5e-3}
+_SMALL: dict[str, dict[str, Any]] = {
+    "line-transformer": _SHORT_EPOCHS
+    | {"attention_heads": 2, "feedforward_units": 32, "dropout": 0.0, "norm_first": True}
+    | {"loss": "cross-entropy", "learning_rate": 3e-3},
+    "line-ntm": _SMALL_MEMORY,
+    "line-dnc": _SMALL_MEMORY,
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    experiment: str  # control, main, fresh, or fixed: the fresh settings on 600 domains
+    model: str
+    seed: int
+    changes: Mapping[str, Any]  # from the model's recipe
+
+    @property
+    def key(self) -> tuple[str, str, int]:
+        return self.experiment, self.model, self.seed
+
+    @property
+    def name(self) -> str:
+        """Also its folder."""
+        return f"{self.experiment}/{self.model}/seed-{self.seed}"
+
+    @property
+    def needs_images(self) -> bool:
+        return self.experiment == "main"
+
+    def config(self, images: str) -> BaselineConfig:
+        config = RECIPES[self.model].config
+        assert isinstance(config, BaselineConfig)
+        return config.changed({**self.changes, "entities": images if self.needs_images else "synthetic"})
+
+    def command(self, epochs: int | None = None) -> str:
+        """Trains for the time budget, or, given the `epochs` that fitted into it, for just as many."""
+        changes = {**self.changes} | ({"epochs": epochs, "max_cpu_seconds": 0} if epochs else {})
+        words = [
+            f"python -m models train {self.model} --seed {self.seed} --device cpu --out runs/{self.name}"
+        ]
+        words += [f"--entities {SAMPLE}"] * self.needs_images
+        return " ".join(words + [f"--set {name}={value}" for name, value in changes.items()])
+
+
+def _main(seed: int) -> list[Job]:
+    return [Job("main", model, seed, {}) for model in _CONTROLS]
+
+
+def _small(experiment: str, domains: int, *seeds: int) -> list[Job]:
+    return [
+        Job(experiment, model, seed, changes | {"training_domains": domains})
+        for seed in seeds
+        for model, changes in _SMALL.items()
+    ]
+
+
+JOBS = (
+    *(Job("control", model, 0, changes) for model, changes in _CONTROLS.items()),
+    *_main(0),
+    *_small("fresh", 0, 0),
+    *_small("fixed", 600, 0),
+    *_small("fresh", 0, 1, 2),
+    *_main(1),
+    *_main(2),
+    *_small("fixed", 600, 1, 2),
+)

@@ -1,0 +1,70 @@
+"""The zoo's baselines on the seven-item order, at the sizes of Hosoya (2024), appendix B.2.2."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from models._baselines.config import BaselineConfig
+from models._checkpoint import Checkpoint
+from models._config import Recipe
+from models._training import Learner
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+CPU_SECONDS = 600.0
+PAPER_EPOCHS, PAPER_EPOCH_TRIALS = 8000, 3000
+
+
+def _recipe(description: str, **settings: Any) -> Recipe:
+    config = BaselineConfig(epochs=PAPER_EPOCHS, max_cpu_seconds=CPU_SECONDS, **settings)
+    return Recipe(description, config, {"trials": PAPER_EPOCH_TRIALS, "max_cpu_seconds": 0.0})
+
+
+_CONTROLLER = {"units": 20, "feedback": True, "clip_norm": 1.0, "validate_every": 25}
+
+RECIPES = {
+    "line-lstm": _recipe("LSTM baseline on the 7-item order", network="lstm", units=70, validate_every=100),
+    "line-ntm": _recipe("Neural Turing Machine baseline", network="ntm", **_CONTROLLER),
+    "line-dnc": _recipe(
+        "Differentiable Neural Computer baseline", network="dnc", read_heads=4, **_CONTROLLER
+    ),
+    "line-transformer": _recipe(
+        "Transformer baseline",
+        network="transformer",
+        units=1400,
+        input_scale=round(math.sqrt(700), 2),  # as large as the position code, which would drown it
+        window=50,
+        loss="squared-error",
+        learning_rate=1e-4,
+        warmup_updates=20,
+        validation_domains=10,
+        validate_every=5,
+    ),
+    "line-fastweights": _recipe(
+        "The relational model with a Fast Weights memory", network="fastweights", units=20, validate_every=25
+    ),
+}
+EXPORT_OPTIONS = ("entities", "domains", "trials")
+
+
+def make_learner(config: BaselineConfig, device: str) -> Learner:
+    from models._baselines.learner import BaselineLearner
+
+    return BaselineLearner(config, device)
+
+
+def export(
+    checkpoint: Checkpoint,
+    config: BaselineConfig,
+    *,
+    seed: int,
+    entities: str = "synthetic",
+    domains: int = 100,
+    trials: int | None = None,
+) -> "xr.Dataset":
+    from models._baselines.trace import baseline_trace
+
+    trials = trials or (config.trials if config.task == "recall" else PAPER_EPOCH_TRIALS)
+    return baseline_trace(
+        checkpoint.weights, config, seed=seed, entities=entities, domains=domains, trials=trials
+    )

@@ -1,0 +1,21 @@
+"""The ideal observer of Hosoya (2024), appendix B.2.2."""
+
+import numpy as np
+
+from cogmap._errors import InputError
+
+
+def ideal_observer(facts: np.ndarray, n_relations: int = 2) -> np.ndarray:
+    """Each trial's expected reward: 1 if its pair came earlier under its cue, either way round, else chance.
+
+    `facts` is [domains x] trials x (first item, second item, cue, ...). Returns [domains x] trials.
+    """
+    facts = np.asarray(facts)
+    if facts.ndim < 2 or facts.shape[-1] < 3:
+        raise InputError(f"facts must be [domains x] trials x (first, second, cue); got shape {facts.shape}.")
+    questions = np.concatenate([np.sort(facts[..., :2], axis=-1), facts[..., 2:3]], axis=-1)
+    rewards = np.ones(facts.shape[:-1])
+    for domain in np.ndindex(facts.shape[:-2]):
+        first_meetings = np.unique(questions[domain], axis=0, return_index=True)[1]
+        rewards[domain][first_meetings] = 1 / n_relations
+    return rewards
