@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from cogmap._errors import InputError
+from models._baselines import family as baselines
 from models._checkpoint import FILE_NAME, Checkpoint, load_checkpoint
 from models._config import Config, Recipe
 from models._relational import family as relational
+from models._stories import family as stories
 from models._training import Learner
 
 if TYPE_CHECKING:
@@ -36,7 +38,7 @@ class Family(Protocol):
     def export(self, checkpoint: Checkpoint, config: Any, *, seed: int) -> "xr.Dataset": ...
 
 
-_FAMILIES: tuple[Family, ...] = (relational,)
+_FAMILIES: tuple[Family, ...] = (relational, stories, baselines)
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,11 @@ def find_checkpoint(source: str | Path, model_seed: int | None = None) -> Checkp
     if model_seed not in checkpoints:
         raise InputError(f"{source} has no model seed {model_seed}. It has {sorted(checkpoints)}.")
     return checkpoints[model_seed]
+
+
+def shipped_stages(name: str) -> list[Checkpoint]:
+    """The snapshots that ship of a model's training, from the earliest."""
+    return [load_checkpoint(path) for path in sorted((SHIPPED / name).glob("seed-0/stages/*.safetensors"))]
 
 
 def export_trace(checkpoint: Checkpoint, *, seed: int = 0, **options: Any) -> "xr.Dataset":
