@@ -12,6 +12,7 @@ from cogmap._errors import InputError
 from cogmap._files._opening import listing
 
 _MOST_POSITIONS = 1000
+_MOST_LINES = 6
 
 
 def check_table(
@@ -49,7 +50,10 @@ def check_table(
             weaker.setdefault((check.testable, check.message), []).append(name)
     if parts:
         lines.append("")
-        lines += [f"In {listing(names, 4)}: {message}" for (_, message), names in weaker.items()]
+        worst_first = sorted(weaker.items(), key=lambda entry: entry[0][0])
+        lines += [f"In {listing(names, 4)}: {message}" for (_, message), names in worst_first[:_MOST_LINES]]
+        if n_more := sum(len(names) for _, names in worst_first[_MOST_LINES:]):
+            lines.append(f"{n_more} more {parts[-1]}s are also weaker than the whole design.")
         lines += [] if weaker else [f"The same holds within every {parts[-1]}."]
     return all(testable for testable, _ in weaker), "\n".join(lines)
 

@@ -66,10 +66,13 @@ def _decode_fillers(page: Page, trace: xr.Dataset, layer: str, options: Options)
         if len(fillers) < _FEWEST_STORIES or (fillers == fillers[0]).all():
             rare.append(role)
             continue
+        # An intercept would predict the training fillers' mean, which is unlike the held-out ones.
         X = states[told]
-        curves[role] = cogmap.decode_over_time(X, fillers, n_permutations=0).table["estimate"]
+        curves[role] = cogmap.decode_over_time(X, fillers, fit_intercept=False, n_permutations=0).table[
+            "estimate"
+        ]
         finals[role] = cogmap.decode_vectors(
-            X[:, -1], fillers, permutation="shuffle", **options.random
+            X[:, -1], fillers, fit_intercept=False, permutation="shuffle", **options.random
         ).table.iloc[0]
     if not finals:
         raise InputError(f"Needs a role with several fillers in {_FEWEST_STORIES} stories or more.")

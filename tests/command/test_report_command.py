@@ -218,7 +218,9 @@ def test_a_role_filler_trace_needs_no_design(report):
     cogmap.save(xr.Dataset(variables, coords, {"chance": 0.25}), "trace.nc")
     done = report("trace.nc")
     assert done.row("accuracy", "Poet")[["estimate", "p", "n"]].tolist() == pytest.approx([1, 0.25**20, 20])
-    expected = cogmap.decode_vectors(hidden[:30, 1], fillers[:30, 1], permutation="shuffle", **QUICK)
+    expected = cogmap.decode_vectors(
+        hidden[:30, 1], fillers[:30, 1], fit_intercept=False, permutation="shuffle", **QUICK
+    )
     assert_row(done.row("decode_vectors", "Friend"), expected.table.iloc[0])
     assert done.row("decode_vectors", "Poet")["estimate"] > 0.95
     assert "fewer than 10 stories: Emcee" in done.err
