@@ -7,7 +7,17 @@ import pandas as pd
 import pingouin
 from scipy import stats
 
+from cogmap._report import Outcome
+
 ALPHA = 0.05
+
+
+def outcome_of(*p_values: float) -> Outcome:
+    """A claim holds if all its tests pass, and in part if some do."""
+    if any(map(pd.isna, p_values)):
+        return Outcome.NOT_TESTABLE
+    passed = [p < ALPHA for p in p_values]
+    return Outcome.HOLDS if all(passed) else Outcome.PARTLY if any(passed) else Outcome.DOES_NOT_HOLD
 
 
 def group_test(values: pd.DataFrame, null_means: pd.DataFrame | float = 0.0) -> pd.DataFrame:

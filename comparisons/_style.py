@@ -10,6 +10,8 @@ from matplotlib.figure import Figure
 from cogmap.plot import NULL_COLOR, PALETTE
 from cogmap.plot._theme import literal
 
+SEED_LINES = "Thin lines are model seeds, and thick lines their mean."
+
 _COLORS = {
     "grid-h500": PALETTE[0],
     "grid-h50": PALETTE[1],
@@ -21,6 +23,8 @@ _COLORS = {
     "line-dnc": PALETTE[4],
     "line-transformer": PALETTE[5],
     "line-fastweights": PALETTE[9],
+    "cycle": PALETTE[6],
+    "tree": PALETTE[8],
     "story-rnn": PALETTE[1],
     "story-lstm": PALETTE[2],
     "story-ntm": PALETTE[3],
@@ -39,6 +43,13 @@ def panels(
     """A figure and its axes in reading order. `height` is that of a row. Call it inside `theme()`."""
     figure = Figure(figsize=(width, rows * height))
     return figure, list(figure.subplots(rows, columns, squeeze=False, width_ratios=widths).flat)
+
+
+def legend_below(figure: Figure, source: Axes) -> None:
+    """One legend for the whole figure, with the entries of one panel."""
+    handles, labels = source.get_legend_handles_labels()
+    if handles:
+        figure.legend(handles, labels, loc="outside lower center", ncols=6)
 
 
 def draw_seeds(ax: Axes, x: np.ndarray, curves: np.ndarray, name: str, *, marker: str = "") -> None:

@@ -1,4 +1,4 @@
-"""python -m models list | train | export"""
+"""python -m models list | train | export | sweep"""
 
 import shlex
 import sys
@@ -12,7 +12,7 @@ from rich.table import Table
 
 from cogmap._command import new_app, run_app
 from cogmap._errors import InputError
-from models import _training, _zoo
+from models import _sweep, _training, _zoo
 from models._checkpoint import FILE_NAME, load_checkpoint
 
 app = new_app("Train the zoo's networks and export their activations.")
@@ -59,6 +59,8 @@ def train(
     structure: Annotated[
         str | None, typer.Option(help="order:N, grid:NxM, cycle:N, tree:N, or the file of an edge list.")
     ] = None,
+    schema: Annotated[str | None, typer.Option(help="coffee-shop, fixed-frame, or a TOML file.")] = None,
+    fillers: Annotated[str | None, typer.Option(help="unlimited, limited, unseen, barred or biased.")] = None,
     schedule: Annotated[Schedule, typer.Option(help="Our recipe, or the paper's.")] = Schedule.default,
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting. Repeatable.")
@@ -66,9 +68,9 @@ def train(
 ) -> None:
     """Train a model, or resume its training."""
     entry = _zoo.look_up(name)
-    changes = dict(entry.recipe.paper) if schedule is Schedule.paper else {}
-    changes |= _parse_settings(settings or []) | _given(epochs=epochs, entities=entities, structure=structure)
-    config = entry.recipe.config.changed(changes)
+    changes = _parse_settings(settings or [])
+    changes |= _given(epochs=epochs, entities=entities, structure=structure, schema=schema, fillers=fillers)
+    config = entry.recipe.configure(schedule, changes)
     folders = {seed: out} if seeds is None else {s: out / f"seed-{s}" for s in range(seed, seed + seeds)}
     learner = entry.family.make_learner(config, device.value)
     command = shlex.join(["python", "-m", "models", *sys.argv[1:]])
@@ -99,6 +101,10 @@ def export(
     domains: Annotated[int | None, typer.Option(min=1, help="Test domains. Default: 100.")] = None,
     trials: Annotated[int | None, typer.Option(min=1, help="Per domain. Default: the paper's epoch.")] = None,
     stories: Annotated[int | None, typer.Option(min=1, help="Test stories. Default: 100.")] = None,
+    frames: Annotated[
+        str | None,
+        typer.Option(help="varied (the default), or same: one story under many fillings, to decode."),
+    ] = None,
 ) -> None:
     """Run a trained model on test data, and save its activations."""
     from cogmap._files import save
@@ -106,12 +112,54 @@ def export(
     if out.suffix.lower() != ".nc":
         raise InputError(f"--out must end in .nc, since a trace is a NetCDF file; got {out}.")
     checkpoint = _zoo.find_checkpoint(source, model_seed)
-    options = _given(entities=entities, domains=domains, trials=trials, stories=stories)
+    options = _given(entities=entities, domains=domains, trials=trials, stories=stories, frames=frames)
     trace = _zoo.export_trace(checkpoint, seed=seed, **options)
     save(trace, out)
     print(f"{checkpoint.name}, model seed {checkpoint.seed}, epoch {checkpoint.epoch}: {out}")
     for variable, values in trace.data_vars.items():
         print(f"  {variable}({', '.join(f'{dim}: {size}' for dim, size in values.sizes.items())})")
+
+
+@app.command()
+def sweep(
+    names: Annotated[list[str], typer.Argument(help="Names from `list`.")],
+    out: Annotated[Path, typer.Option(help="The sweep's folder. The same command resumes it.")],
+    seed: Annotated[int, typer.Option(min=0, help="The first seed.")] = 0,
+    seeds: Annotated[int, typer.Option(min=1, help="How many consecutive seeds.")] = 1,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=A,B,...", help="A setting's values. Repeat it for a grid."),
+    ] = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="In place of the recipes' numbers.")] = None,
+    device: Annotated[Device, typer.Option(help="As for train.")] = Device.auto,
+    entities: Annotated[str | None, typer.Option(metavar="SOURCE", help=_ENTITIES_HELP)] = None,
+    schedule: Annotated[Schedule, typer.Option(help="Our recipes, or the papers'.")] = Schedule.default,
+    backend: Annotated[_sweep.Backend, typer.Option(help="Where the runs go.")] = _sweep.Backend.cores,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Runs at a time. Default: all cores, or no limit.")
+    ] = None,
+    partition: Annotated[str | None, typer.Option(help="Slurm's partition.")] = None,
+    time: Annotated[int | None, typer.Option(min=1, help="Minutes for each Slurm job. Default: 60.")] = None,
+    gpus: Annotated[int | None, typer.Option(min=0, help="GPUs for each Slurm job.")] = None,
+) -> None:
+    """Train every combination of names, settings and seeds, and collect one table."""
+    cluster = _given(partition=partition, time=time, gpus=gpus)
+    if cluster and backend is _sweep.Backend.cores:
+        raise InputError(f"--{next(iter(cluster))} needs --backend slurm.")
+    grid = {name: values.split(",") for name, values in _parse_settings(settings or []).items()}
+    shared = _given(epochs=epochs, entities=entities)
+    runs = _sweep.plan(names, range(seed, seed + seeds), grid, shared, schedule, device, out)
+    try:
+        table = _sweep.run_sweep(runs, out, backend, jobs, **cluster)
+    except KeyboardInterrupt:
+        print(f"Interrupted. The same command resumes the sweep in {out}.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    failed = table[table["status"] == "failed"]
+    for run in failed.itertuples():
+        print(f"{run.folder} failed: {run.error}", file=sys.stderr)
+    print(f"{len(table) - len(failed)} of {len(table)} runs finished: {out / _sweep.TABLE}")
+    if len(failed):
+        raise typer.Exit(1)
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -65,3 +65,6 @@ class Recipe:
     description: str
     config: Config
     paper: Mapping[str, Any] = field(default_factory=dict)
+
+    def configure(self, schedule: str, changes: Mapping[str, Any]) -> Config:
+        return self.config.changed({**(self.paper if schedule == "paper" else {}), **changes})

@@ -8,22 +8,17 @@ import typer
 
 from cogmap._command import new_app, run_app
 from cogmap._errors import InputError
+from comparisons._options import Domains, Entities, Out, Seed
 
 app = new_app()
 
 
 @app.command()
 def compare(
-    out: Annotated[Path, typer.Option(help="The report's folder.")] = Path("results/park2021"),
-    entities: Annotated[
-        str | None,
-        typer.Option(
-            metavar="SOURCE",
-            help="synthetic (the default), cifar100, an .npz of images and labels, or a folder of classes.",
-        ),
-    ] = None,
-    domains: Annotated[int | None, typer.Option(min=1, help="Test domains per model. Default: 100.")] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Draws the domains, trials and shuffles.")] = 0,
+    out: Out = Path("results/park2021"),
+    entities: Entities = None,
+    domains: Domains = None,
+    seed: Seed = 0,
     checkpoint: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Your own run, or a folder of seed-N runs.")
     ] = None,

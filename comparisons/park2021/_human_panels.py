@@ -32,7 +32,7 @@ def garvert_distance(ax: Axes) -> None:
         ax.errorbar(x, rows["mean"], rows["sem"], fmt=style, color=HUMAN_COLOR, elinewidth=0.8, label=region)
     ax.set(xlabel="Link distance", ylabel="Entorhinal signal", xticks=[1, 2, 3])
     ax.set_title("People: Garvert et al. 2017\n(another task: a graph)")
-    ax.legend()
+    ax.legend(loc="upper left")
 
 
 def park_peaks(ax: Axes) -> None:

@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from cogmap._report import Report
 from cogmap.plot import theme
 from comparisons._human import human_table
-from comparisons._style import draw_message, panels
+from comparisons._style import SEED_LINES, draw_message, legend_below, panels
 from comparisons.park2021 import _human_panels as people
 from comparisons.park2021 import _model_panels as networks
 from comparisons.park2021._analysis import SCORED_TRIALS, Key, tested_across
@@ -18,7 +17,6 @@ from comparisons.park2021._runs import Run
 from comparisons.park2021._study import Study
 from comparisons.park2021._verdict import add_verdict
 
-_LINES = "Thin lines are model seeds, and thick lines their mean."
 _GLYPHS = "Each glyph is a model seed: the mean, the middle 50% and the middle 90% of its domains."
 _SHOWN = ["estimate", "ci_low", "ci_high", "null_mean", "p", "n", "cohen_d", "n_rising", "n_rising_hosoya"]
 
@@ -85,10 +83,6 @@ def _across(study: Study) -> str:
     return f"Means, 95% intervals and tests are across {' or '.join({m.across: 0 for m in study.models})}."
 
 
-def _legend_below(figure: Figure, source: int) -> None:
-    figure.legend(*figure.axes[source].get_legend_handles_labels(), loc="outside lower center", ncols=4)
-
-
 def _overview(report: Report, study: Study) -> None:
     figure, axes = panels(2, 3, width=10, height=3.0)
     networks.ramp(axes[0], study)
@@ -98,12 +92,12 @@ def _overview(report: Report, study: Study) -> None:
     networks.grid_bins(axes[3], study)
     networks.against_shuffles(axes[4], study, list(study.first.phase_sources)[-1])
     people.park_peaks(axes[5])
-    _legend_below(figure, 3)
+    legend_below(figure, axes[3])
     report.section("At a glance").figure(
         figure,
         "overview",
-        f"{_LINES} Bars are 95% intervals over a seed's domains, or the SEM over people. Each panel returns "
-        "below.",
+        f"{SEED_LINES} Bars are 95% intervals over a seed's domains, or the SEM over people. Each panel "
+        "returns below.",
     )
 
 
@@ -121,8 +115,8 @@ def _learning(report: Report, study: Study) -> None:
     section.figure(
         figure,
         "learning",
-        f"Accuracy in blocks of 25 trials; chance is dashed. {_LINES} {_GLYPHS} No human learning curve is "
-        f"available, and the human accuracies come without error terms.",
+        f"Accuracy in blocks of 25 trials; chance is dashed. {SEED_LINES} {_GLYPHS} No human learning curve "
+        "is available, and the human accuracies come without error terms.",
     )
     section.table(_summary(study, ["behaviour"], "learning").droplevel([1, 2]), _across(study))
 
@@ -141,11 +135,11 @@ def _distance(report: Report, study: Study) -> None:
     for ax, layer in zip(axes, layers, strict=False):
         networks.distance_curve(ax, study, layer)
     people.garvert_distance(axes[-1])
-    _legend_below(figure, 0)
+    legend_below(figure, axes[0])
     section.figure(
         figure,
         "distance",
-        f"{_LINES} People: fMRI adaptation in two entorhinal regions, mean and SEM of 23; higher is less "
+        f"{SEED_LINES} People: fMRI adaptation in two entorhinal regions, mean and SEM of 23; higher is less "
         "similar.",
     )
     if study.first.n_domains > 1:
@@ -228,12 +222,12 @@ def _grid_as_published(report: Report, study: Study) -> None:
     people.park_values(axes[1], study.human, "bins")
     networks.symmetries(axes[2], study)
     people.park_values(axes[3], study.human, "symmetry")
-    _legend_below(figure, 0)
+    legend_below(figure, axes[0])
     section.figure(
         figure,
         "grid-as-published",
-        f"{_LINES} Each 12-bin curve is drawn about its own mean. The dashed line is simulated white noise, "
-        "with its phase fitted on the same values.",
+        f"{SEED_LINES} Each 12-bin curve is drawn about its own mean. The dashed line is simulated white "
+        "noise, with its phase fitted on the same values.",
     )
     table = _summary(study, [source], "grid_against_zero", "phase")
     section.table(

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from cogmap._report import Outcome, Report, format_p
-from comparisons._group import ALPHA, difference_test
+from comparisons._group import ALPHA, difference_test, outcome_of
 from comparisons.park2021._analysis import SCORED_TRIALS, ModelAnalysis
 from comparisons.park2021._controls import NOISE, PHASE_SOURCES
 from comparisons.park2021._human_values import TITLES
@@ -42,18 +42,11 @@ def _tested(row: pd.Series, model: ModelAnalysis) -> str:
     return f"{format_p(row['p'])} across {row['n']:.0f} {model.across}"
 
 
-def _outcome(*p_values: float) -> Outcome:
-    if any(map(pd.isna, p_values)):
-        return Outcome.NOT_TESTABLE
-    passed = [p < ALPHA for p in p_values]
-    return Outcome.HOLDS if all(passed) else Outcome.PARTLY if any(passed) else Outcome.DOES_NOT_HOLD
-
-
 def _learning(report: Report, model: ModelAnalysis) -> None:
     row = model.pooled["behaviour", "learning"].loc["accuracy"]
     evidence = f"Accuracy {row['estimate']:.3f} in the last {SCORED_TRIALS} trials, against 0.5; "
     report.claim(
-        f"{model.name} learns unseen hierarchies", _outcome(row["p"]), evidence + _tested(row, model)
+        f"{model.name} learns unseen hierarchies", outcome_of(row["p"]), evidence + _tested(row, model)
     )
 
 
@@ -65,8 +58,11 @@ def _distance(report: Report, model: ModelAnalysis, layer: str) -> None:
             f" Rising in {row['n_rising']:.0f} of {model.first.n_domains * len(model.seeds)} domains "
             f"({row['n_rising_hosoya']:.0f} by the paper's count)."
         )
+    steps = model.pooled[layer, "distance_curve"]["estimate"].diff().dropna()
+    if row["p"] < ALPHA and (steps < 0).any():
+        evidence += f" Not steadily: the mean curve falls at {(steps < 0).sum()} of its {len(steps)} steps."
     statement = f"{model.name}: {_REGIONS.get(layer, 'pattern')} dissimilarity rises with distance"
-    report.claim(statement, _outcome(row["p"]), evidence, paper=_PAPER_DISTANCE.get(model.name))
+    report.claim(statement, outcome_of(row["p"]), evidence, paper=_PAPER_DISTANCE.get(model.name))
 
 
 def _memory_size(report: Report, study: Study) -> None:
@@ -82,7 +78,7 @@ def _memory_size(report: Report, study: Study) -> None:
         rows[layer] = table.iloc[0]
     report.claim(
         "The larger memory has the stronger distance code",
-        _outcome(*(row["p"] for row in rows.values())),
+        outcome_of(*(row["p"] for row in rows.values())),
         "Difference in r across model seeds: "
         + "; ".join(f"{layer} {row['estimate']:+.2f}, {format_p(row['p'])}" for layer, row in rows.items()),
         paper="yes, in both layers",
@@ -99,7 +95,7 @@ def _both_axes(report: Report, model: ModelAnalysis) -> None:
     fits = table["estimate"]
     report.claim(
         f"{model.name}: the geometry of the {layer} follows both axes",
-        _outcome(*table["p"][["x", "y"]]),
+        outcome_of(*table["p"][["x", "y"]]),
         f"RSA (rho-a): {_each_axis(table)}. Euclidean {fits['euclidean']:.2f}, city-block "
         f"{fits['cityblock']:.2f}.",
     )
@@ -110,7 +106,7 @@ def _decoding(report: Report, model: ModelAnalysis) -> None:
     table = model.pooled[layer, "decode"]
     report.claim(
         f"{model.name}: both ranks of held-out items can be decoded from the {layer}",
-        _outcome(*table["p"]),
+        outcome_of(*table["p"]),
         f"Accuracy, against 0.25: {_each_axis(table)}.",
     )
 
@@ -166,7 +162,7 @@ def _against_shuffles(report: Report, model: ModelAnalysis) -> None:
 
 
 def _human_match(report: Report, model: ModelAnalysis, measure: str, match: pd.Series) -> None:
-    outcome, wording = _outcome(match["p"]), None
+    outcome, wording = outcome_of(match["p"]), None
     evidence = f"r = {match['estimate']:.2f} over {match['n']:.0f} values, {format_p(match['p'])}."
     if pd.notna(match["shuffled_r"]):
         evidence += f" With the model's positions shuffled, r = {match['shuffled_r']:.2f}."

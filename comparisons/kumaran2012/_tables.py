@@ -1,0 +1,154 @@
+"""Table 1, the baselines' tables, and the rows of results.csv."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+
+from cogmap._report import Report
+from comparisons._group import group_test
+from comparisons._human import human_table
+from comparisons._style import block_means
+from comparisons.kumaran2012._study import BASELINES, GRAPHS, ORDERS, SCORED_TRIALS, Study
+from models._baselines.experiments import JOBS
+from models._baselines.tables import PAPER_TRAINING_TRIALS
+
+# Hosoya 2024, Table 1: mean and SD over 8 models. It has no entry for the NTM or the DNC.
+PAPER_ACCURACY = {
+    "line": (1.00, 0.00),
+    "line-noreg": (1.00, 0.00),
+    "line-lstm": (0.51, 0.02),
+    "line-transformer": (0.50, 0.00),
+    "line-fastweights": (0.51, 0.01),
+}
+PAPER_SCORE = {"line": (2.86, 0.07), "line-noreg": (2.09, 0.14)}
+NOT_RUN = "not run"
+
+
+def mean_and_sd(values: pd.Series, digits: int = 3) -> str:
+    if values.isna().all():
+        return NOT_RUN if values.empty else "diverged"
+    return f"{values.mean():.{digits}f}" + (f" ± {values.std():.{digits}f}" if values.count() > 1 else "")
+
+
+def published(table: dict[str, tuple[float, float]], name: str) -> str | None:
+    return "{:.2f} ± {:.2f}".format(*table[name]) if name in table else None
+
+
+def seeds_done(study: Study, experiment: str, name: str) -> str:
+    planned = sum(job.key[:2] == (experiment, name) for job in JOBS)
+    return f"{len(study.runs(experiment, name))} of {planned}"
+
+
+def describe_trials(trials: float) -> str | None:
+    return None if pd.isna(trials) else f"{trials:,.0f} ({100 * trials / PAPER_TRAINING_TRIALS:.2g}%)"
+
+
+def table_one(study: Study) -> pd.DataFrame:
+    rows: dict[str, dict[str, str | None]] = {}
+    for name in ORDERS:
+        model = study.models[name]
+        rows[name] = {
+            "Accuracy": mean_and_sd(model.accuracy),
+            "Inference score": mean_and_sd(model.final("score"), 2),
+            "Seeds": str(len(model.checkpoints)),
+            "Training trials": describe_trials(model.training_trials),
+        }
+    for name in BASELINES:
+        runs = study.runs("main", name)
+        rows[name] = {
+            "Accuracy": mean_and_sd(runs["test_accuracy"]),
+            "Seeds": seeds_done(study, "main", name),
+            "Training trials": describe_trials(runs["training_trials"].mean()),
+        }
+    rows["ideal observer"] = {"Accuracy": f"{study.ideal[:, -SCORED_TRIALS:].mean():.3f}"}
+    for human in human_table("kumaran2012").itertuples():
+        rows[f"people, domain {human.domain}"] = {
+            "Accuracy": f"{human.accuracy:.2f}",
+            "Inference score": f"{human.inference_score:.2f}",
+        }
+    table = pd.DataFrame.from_dict(rows, orient="index").reindex(list(rows))
+    table.insert(1, "Paper's accuracy", [published(PAPER_ACCURACY, name) for name in rows])
+    table.insert(3, "Paper's score", [published(PAPER_SCORE, name) for name in rows])
+    return table
+
+
+def inference_table(study: Study) -> pd.DataFrame:
+    rows = {
+        key: {
+            m: mean_and_sd(study.models[key[0]].final(m, *key[1:]))
+            for m in ("correct", "confidence", "score")
+        }
+        for key in itertools.product(ORDERS, ("once", "per_step"), ("any", "non-adjacent"))
+    }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["model", "normalisation", "pairs"])
+
+
+def experiment_table(study: Study, *experiments: str) -> pd.DataFrame:
+    rows = {}
+    for name, experiment in sorted(
+        {(job.model, job.experiment) for job in JOBS if job.experiment in experiments}
+    ):
+        runs = study.runs(experiment, name)
+        rows[name, experiment] = {
+            "seeds": seeds_done(study, experiment, name),
+            "ended": ", ".join(runs["status"].unique()) or None,
+            "CPU seconds": runs["cpu_seconds"].mean().round() if len(runs) else np.nan,
+            "training trials": runs["training_trials"].mean(),
+            "chance": runs["chance"].mean(),
+            "in training domains": mean_and_sd(runs["seen_accuracy"]),
+            "in test domains": mean_and_sd(runs["test_accuracy"]),
+        }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["model", "experiment"])
+
+
+def add_results(report: Report, study: Study) -> None:
+    def across_seeds(
+        values: pd.DataFrame, analysis: str, name: str, chance: float | None = None, **labels: str
+    ) -> None:
+        """The mean over seeds, tested if there is a chance level, and then each seed."""
+        table = group_test(values, chance or 0.0).rename_axis("term")
+        columns = table.columns if chance is not None else ["estimate", "ci_low", "ci_high", "n", "sd"]
+        report.add_results(table[columns], analysis, model=name, model_seed="all", **labels)
+        for seed, row in values.iterrows():
+            report.add_results(
+                row.rename_axis("term").to_frame("estimate"), analysis, model=name, model_seed=seed, **labels
+            )
+
+    for name, model in study.models.items():
+        across_seeds(model.accuracy.to_frame("accuracy"), "learning", name, model.means.attrs["chance"])
+    for name in ORDERS:
+        model = study.models[name]
+        for normalisation, pairs in itertools.product(("once", "per_step"), ("any", "non-adjacent")):
+            measures = {m: model.final(m, normalisation, pairs) for m in ("correct", "confidence", "score")}
+            across_seeds(pd.DataFrame(measures), "inference", name, normalisation=normalisation, pairs=pairs)
+        ramp = model.means["score"].sel(normalisation="once", pairs="any").to_pandas()
+        across_seeds(ramp, "score_by_trial", name, normalisation="once", pairs="any")
+        across_seeds(model.by_distance("correct"), "accuracy_by_distance", name, 0.5, normalisation="once")
+    for name in GRAPHS:
+        table = study.models[name].distance_code().rename_axis("term")
+        report.add_results(table, "graph_distance_code", model=name, model_seed="all")
+    for epoch, rewards in study.stages.items():
+        trials, accuracy = block_means(rewards)
+        table = pd.DataFrame({"term": trials, "estimate": accuracy, "n": len(rewards)})
+        report.add_results(table, "ramp", model="line", model_seed=0, epoch=epoch)
+    ideal = pd.DataFrame({"estimate": [study.ideal[:, -SCORED_TRIALS:].mean()], "n": len(study.ideal)})
+    report.add_results(ideal, "learning", term="accuracy", model="ideal observer")
+    for experiment, name in dict.fromkeys(job.key[:2] for job in JOBS):
+        runs = study.runs(experiment, name).set_index("seed")
+        analysis = "learning" if experiment == "main" else f"learning_{experiment}"
+        if runs.empty:
+            report.add_results(
+                pd.DataFrame({"n": [0], "note": NOT_RUN}),
+                analysis,
+                term="accuracy",
+                model=name,
+                model_seed="all",
+            )
+        else:
+            across_seeds(
+                runs[["test_accuracy"]].set_axis(["accuracy"], axis=1).dropna(),
+                analysis,
+                name,
+                runs["chance"].mean(),
+            )
