@@ -61,7 +61,8 @@ class Observations:
         parts = [role for role in ("subject", "run") if role in self]
         runs = self.design.groupby(parts).indices if parts else {1: np.arange(len(self.X))}
         X = np.empty_like(self.X)
-        for name, run in runs.items():
+        for run in runs.values():
+            name = str(self.design["run"].iloc[run[0]]) if "run" in self else "1"
             X[run] = _cleaned(self.X[run], detrend=True, standardize=True, name=name)
         return replace(self, X=X, notes=[*self.notes, "Each unit is detrended and z-scored within each run."])
 

@@ -16,6 +16,7 @@ from cogmap._report import Outcome, Report, Section, format_number, format_p
 from cogmap._result import Result
 
 ALPHA = 0.05
+_COLUMNS = {"y": "The label", "targets": "The position"}
 _IDLE_BYTES = 0.3e9  # Python, the libraries and the figures
 
 
@@ -99,8 +100,9 @@ def evidence(row: pd.Series, measure: str, counted: str) -> str:
 
 
 def in_flags(message: object) -> str:
-    """A library message, with its remedies spelt as the command's flags."""
-    return re.sub(r'\b(permutation|unit|metric)="(\w+)"', r"--\1 \2", str(message))
+    """A library message, with its arguments spelt as the command's columns and flags."""
+    text = re.sub(r"^(y|targets)(?= )", lambda match: _COLUMNS[match[1]], str(message))
+    return re.sub(r'\b(permutation|unit|metric)="(\w+)"', r"--\1 \2", text)
 
 
 @contextmanager

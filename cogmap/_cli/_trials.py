@@ -145,16 +145,20 @@ def _grid_similarity(page: Page, rows: Observations, options: Options) -> None:
 
 
 def _held_out(rows: Observations) -> str:
-    return (
-        "Each run is held out in turn."
-        if rows.has_runs
-        else "There are no runs to hold out, so the rows are split into folds."
-    )
+    if rows.has_runs:
+        return "Each run is held out in turn."
+    return "There are no runs to hold out, so the rows are split into folds."
+
+
+def _runs_to_hold_out(rows: Observations) -> np.ndarray | None:
+    """Where only some subjects have several runs, decoding is refused: folds would split the runs."""
+    several = any(own.count("run") > 1 for own in rows.by_subject(data=False).values())
+    return rows.get("run") if several else None
 
 
 def _decode(page: Page, rows: Observations, role: str, options: Options) -> None:
     rows = rows.having(role)
-    runs = rows.get("run") if rows.has_runs else None
+    runs = _runs_to_hold_out(rows)
     result = cogmap.decode(rows.X, rows.get(role), runs=runs, **_test_options(rows, options))
     page.section.paragraph(
         f"A ridge classifier predicts `{role}` ({rows.count(role)} classes) from the units. "
@@ -184,7 +188,7 @@ def _claim_decodable(page: Page, what: str, row: pd.Series, score: str, rows: Ob
 def decode_position(page: Page, rows: Observations, options: Options) -> None:
     axes = rows.axes
     rows = rows.having(*axes)
-    positions, runs = rows.design[axes].to_numpy(float), rows.get("run") if rows.has_runs else None
+    positions, runs = rows.design[axes].to_numpy(float), _runs_to_hold_out(rows)
     candidates = np.unique(positions, axis=0)
     if len(candidates) > _MOST_CLASSES:  # a sample ranks a trajectory's predictions as well, in far less time
         candidates = np.random.default_rng(options.seed).choice(candidates, _MOST_CLASSES, replace=False)

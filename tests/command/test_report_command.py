@@ -250,6 +250,12 @@ def test_a_trace_on_a_graph(report):
         (MAP, ITEMS.assign(x="left"), [], "line 2, column 'x': 'left' is not a number"),
         (MAP, ITEMS.assign(run=1)[["run"]], [], "No analysis could run"),
         (MAP, ITEMS.assign(run=ITEMS["x"], angle=ITEMS["y"])[["run", "angle"]], [], "Pass --unit rad"),
+        (
+            MAP,
+            pd.DataFrame({"label": [0, 1] * 8, "subject": [1] * 8 + [2] * 8, "run": [1] * 12 + [2] * 4}),
+            ["--metric", "crossnobis"],
+            "of subject 1 holds one run",
+        ),
         (MAP, ITEMS, ["--mask", "a.npy"], "Drop --mask"),
         (MAP, ITEMS, ["--out", "a.npy/report"], "a.npy is not a folder"),
         (MAP, ITEMS, ["--max-memory", 0.01], "the limit is 0.01 GB"),
