@@ -109,10 +109,13 @@ def read_confounds(confounds: Any, columns: list[str] | None, name: str, source:
             confounds = read_table(path, required=columns or (), numeric=columns or ())
     if columns is not None:
         confounds = as_table(confounds, name, required=columns)[columns]
-    if isinstance(confounds, pd.DataFrame) and (
-        text := list(confounds.select_dtypes(exclude=["number", "bool"]))
-    ):
-        raise InputError(f"{name} has text in the column {text[0]!r}. Name the others in confound_columns.")
+    if isinstance(confounds, pd.DataFrame):
+        for label, cells in confounds.select_dtypes(exclude=["number", "bool"]).items():
+            if text := [cell for cell in cells if isinstance(cell, str) and not looks_numeric(cell)]:
+                raise InputError(
+                    f"{name}, column {label!r}: {text[0]!r} is not a number. Correct it, or name the other "
+                    f"columns in confound_columns."
+                )
     values = as_floats(confounds, name, ndim=(1, 2), allow_nan=True)
     values = values.reshape(len(values), -1).copy()
     if len(values) != source.n_volumes:
@@ -156,6 +159,8 @@ def repetition_time(source: Source, t_r: Any) -> float:
     if t_r is None:
         if recorded is None or not 0 < recorded < _LONGEST_T_R:
             raise InputError(f"{source.name} records no usable repetition time. Pass t_r, in seconds.")
+        if recorded == 1 and origin == "header":
+            warn(f"{source.name} records a repetition time of 1 s, which is often only a default. Pass t_r.")
         return recorded
     seconds = as_number(t_r, "t_r (in seconds)", above=0, below=_LONGEST_T_R)
     if recorded and abs(recorded - seconds) > 1e-3 * seconds:

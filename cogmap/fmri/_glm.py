@@ -151,7 +151,14 @@ def _coordinates(designs: list[_Design], condition: str) -> dict[str, np.ndarray
             columns[name] = column.to_numpy()[first]
     if condition in columns:
         columns["condition"] = columns[condition]
+        _warn_of_near_twins(pd.unique(columns[condition]).tolist())
     return columns | {"run": np.repeat(np.arange(1, len(designs) + 1), sizes)}
+
+
+def _warn_of_near_twins(conditions: list[Any]) -> None:
+    folded = pd.Index([str(name).strip().casefold() for name in conditions])
+    if twins := [conditions[i] for i in np.flatnonzero(folded.duplicated(keep=False))]:
+        warn(f"The conditions {preview(twins)} differ only in case or spaces, and are kept apart.")
 
 
 def _fit(series: np.ndarray, design: _Design, noise_model: str, statistic: str) -> np.ndarray:

@@ -28,7 +28,7 @@ from cogmap._result import Result
 from cogmap._subjects import of_subject
 from cogmap.fmri._grid_subject import FittedRun, Found, GridDesign, analyse
 from cogmap.fmri._group import group_map
-from cogmap.fmri._images import DEFAULT_MEMORY, Sampler, Space, mask_on, memory_limit, open_mask
+from cogmap.fmri._images import DEFAULT_MEMORY, Sampler, Space, memory_limit
 from cogmap.fmri._maps import MapResult, position
 from cogmap.fmri._runs import UNUSABLE, BoldRun, FirstLevel, as_names
 
@@ -248,9 +248,7 @@ def _plan(
         sampler = Sampler(sources, masks["region"], resample, name="region")
         return _Subject(runs, designs, sampler, np.ones(len(sampler.voxels), dtype=bool), whose)
     sampler = Sampler(sources, masks["mask"], resample)
-    region = mask_on(sampler.space, *open_mask(masks["region"], "region", sampler.space), resample)
-    sampler.include(region)
-    return _Subject(runs, designs, sampler, region[tuple(sampler.voxels.T)], whose)
+    return _Subject(runs, designs, sampler, sampler.include(masks["region"], "region"), whose)
 
 
 def _check_memory(subjects: list[_Subject], n_symmetries: int, limit: MemoryLimit) -> None:

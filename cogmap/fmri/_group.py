@@ -64,8 +64,7 @@ def group_map(
     n_values = len(sources) * len(terms) * len(sampler.voxels)
     limit.check(48 * n_values + sampler.chunk_bytes(sources), f"Testing {len(sources)} maps")
     values = np.array([sampler.read(source) for source in sources])
-    usable = np.isfinite(values).all(axis=(0, 1)) & (sampler.masked or values.any(axis=(0, 1)))
-    sampler.report_unusable(usable, "missing from some subject's map")
+    usable = sampler.present(values.reshape(-1, values.shape[2]), "missing from some subject's map")
     values = values[..., usable]
     estimates = values[:, : len(terms)]
     excess = values[:, len(terms) :] if level is None else estimates - level

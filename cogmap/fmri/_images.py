@@ -117,8 +117,8 @@ def open_image(image: Any, name: str) -> Source:
     n_volumes = math.prod(shape[3:])
     if 0 in shape or (n_volumes > 1 and n_volumes != shape[-1]):
         raise InputError(f"{name} has shape {image.shape}. Pass a volume, or a series of volumes.")
-    if image.dataobj.dtype.kind not in "biuf":
-        raise InputError(f"{name} holds values of type {image.dataobj.dtype}. Pass an image of real numbers.")
+    if (dtype := np.dtype(getattr(image.dataobj, "dtype", None))).kind not in "biuf":
+        raise InputError(f"{name} holds values of type {dtype}. Pass an image of real numbers.")
     affine = np.array(header.get_best_affine() if image.affine is None else image.affine, dtype=np.float64)
     located = False
     if isinstance(header, nibabel.Nifti1Header):
@@ -218,27 +218,35 @@ class Sampler:
         check_option(resample, "resample", RESAMPLINGS)
         first = sources[0]
         self.space, self.masked = first.space, mask is not None
-        inside, reference = np.ones(first.space.shape, dtype=bool), first
-        if mask is not None:
-            inside, mask_source = open_mask(mask, name, first.space)
-            if resample == "images":
-                self.space, reference = mask_source.space, mask_source
-            elif not mask_source.space.matches(first.space):
-                require_located(first)
-                inside = mask_on(first.space, inside, mask_source, resample)
+        self._reference, self._resample = first, resample
+        if mask is None:
+            inside = np.ones(first.space.shape, dtype=bool)
+        elif resample == "images":
+            inside, self._reference = open_mask(mask, name, first.space)
+            self.space = self._reference.space
+        else:
+            inside = self._on_grid(mask, name)
         self.voxels = np.argwhere(inside)
         for source in sources:
             if not source.space.matches(self.space):
-                require_located(source, reference)
+                require_located(source, self._reference)
                 if resample != "images" and not source.space.lines_up_with(self.space):
                     remedy = 'If they are registered to the same space, pass resample="images".'
-                    raise _refuse_resampling(source, reference.name, self.space, remedy)
+                    raise _refuse_resampling(source, self._reference.name, self.space, remedy)
 
-    def include(self, inside: np.ndarray) -> None:
-        """Also read the voxels of a boolean volume on `space`."""
+    def _on_grid(self, mask: Any, name: str) -> np.ndarray:
+        inside, source = open_mask(mask, name, self.space)
+        if not source.space.matches(self.space):
+            require_located(self._reference)
+        return mask_on(self.space, inside, source, self._resample)
+
+    def include(self, mask: Any, name: str) -> np.ndarray:
+        """Also read the voxels of a second mask. Returns which of all the voxels are its own."""
+        inside = self._on_grid(mask, name)
         both = inside.copy()
         both[tuple(self.voxels.T)] = True
         self.voxels = np.argwhere(both)
+        return inside[both]
 
     def chunk_bytes(self, sources: list[Source]) -> int:
         """The memory that reading takes, beside the values returned."""
@@ -264,6 +272,12 @@ class Sampler:
         if not same:
             out[:, ~_within(places, source.space)] = np.nan
         return out
+
+    def present(self, values: np.ndarray, fault: str) -> np.ndarray:
+        """The voxels that are finite in `values` (volumes x voxels) and, without a mask, not all zero."""
+        usable = np.asarray(np.isfinite(values).all(axis=0) & (self.masked or values.any(axis=0)))
+        self.report_unusable(usable, fault)
+        return usable
 
     def report_unusable(self, usable: np.ndarray, fault: str) -> None:
         """Voxels are dropped silently only where no mask asked for them."""

@@ -56,8 +56,7 @@ def image_patterns(
     values = np.empty(shape)
     for source, rows in zip(sources, np.split(values, ends[:-1]), strict=True):
         sampler.read(source, rows)
-    usable = np.isfinite(values).all(axis=0) & (sampler.masked or values.any(axis=0))
-    sampler.report_unusable(usable, "NaN, infinite, empty or outside an image")
+    usable = sampler.present(values, "NaN, infinite, empty or outside an image")
     values = values if usable.all() else values[:, usable]
     if detrend or standardize:
         codes, names = factorize(columns.get("run", np.zeros(len(values))))
@@ -109,9 +108,12 @@ def geometry(patterns: Any, name: str) -> tuple[Space, np.ndarray]:
             f"{name} has lost {', '.join(lost)}, which say where its voxels lie. Use the array from "
             f"image_patterns or glm_patterns, or put new values in it with patterns.copy(data=values)."
         )
+    return _space(patterns), np.column_stack([patterns[key].values for key in _INDICES]).astype(np.intp)
+
+
+def _space(patterns: xr.DataArray) -> Space:
     affine = np.reshape(np.asarray(patterns.attrs["affine"], dtype=np.float64), (4, 4))
-    space = Space(tuple(map(int, patterns.attrs["image_shape"])), affine)
-    return space, np.column_stack([patterns[key].values for key in _INDICES]).astype(np.intp)
+    return Space(tuple(map(int, patterns.attrs["image_shape"])), affine)
 
 
 def to_image(values: Any, patterns: Any = None) -> nibabel.Nifti1Image:
@@ -123,6 +125,12 @@ def to_image(values: Any, patterns: Any = None) -> nibabel.Nifti1Image:
     if isinstance(values, xr.DataArray) and "voxel" in values.dims:
         values = values.transpose(..., "voxel")
         if patterns is not None and "voxel" in values.coords:
+            if (
+                "affine" in values.attrs
+                and "image_shape" in values.attrs
+                and not _space(values).matches(space)
+            ):
+                raise InputError(f"values ({_space(values)}) and patterns ({space}) are on different grids.")
             values = values.reindex(voxel=patterns["voxel"].values)
     array = as_floats(values, "values", ndim=(1, 2), allow_nan=True)
     if array.shape[-1] != len(voxels):

@@ -56,7 +56,7 @@ class NaiveBayes:
         delicate = np.flatnonzero(smoothing >= _NEGLIGIBLE * smallest)
         by_voxel = _log_likelihoods(test, means, np.where(variances > 0, variances, 1))
         joint = (adder @ by_voxel.reshape(len(test), -1)).reshape(-1, *by_voxel.shape[1:])
-        for centre in delicate:
+        for centre in delicate.tolist():
             own = block.sphere(centre)
             smoothed = np.maximum(variances[own] + smoothing[centre], 1e-100)
             joint[centre] = _log_likelihoods(test[own], means[own], smoothed).sum(axis=0)
@@ -98,8 +98,8 @@ class SphereDecoding:
                 folds = self.plan.resplit(codes) if i and self.plan.resplit else self.plan.folds
                 scores[i, varying] = self.decoder.scores(data, block, adder, codes, folds)[varying]
         else:
-            for centre in np.flatnonzero(varying):
-                sphere = data[:, None, block.sphere(centre)]
+            for centre in np.flatnonzero(varying).tolist():
+                sphere = data[:, block.sphere(centre)][:, None]
                 found = cross_validate(
                     sphere, self.classes, self.plan, self.orders, self.decoder, False, _ignore
                 )

@@ -9,8 +9,16 @@ from cogmap._errors import InputError
 from cogmap._rsa._metrics import _fit_conditions, _group_means, compute_rdm
 from cogmap._rsa._noise import whiten_by_residuals
 from cogmap._rsa._resampling import observed_features, permute_conditions
-from cogmap._rsa._similarity import Method, null_similarity, pair_indices, partial_similarity
+from cogmap._rsa._similarity import (
+    Method,
+    encode,
+    features,
+    null_similarity,
+    pair_indices,
+    partial_similarity,
+)
 from cogmap._rsa._study import Study
+from cogmap._rsa._ties import TIE_TOLERANCE
 from cogmap.fmri._spheres import Block, Cost, Scores
 
 _CACHE_VALUES = 2**17
@@ -137,6 +145,26 @@ def _crossvalidated(cells: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return products / np.where(n > 1, n * (n - 1) / 2, np.nan)
 
 
+def _untied_ranks(rdms: np.ndarray) -> np.ndarray | None:
+    """1 x centres x pairs of ranks minus their mean, or None if any row may hold a tie.
+
+    Each value carries its pair's number in its last bits, since sorting is much faster than argsort.
+    """
+    n_pairs = rdms.shape[1]
+    last_bits = (1 << (n_pairs - 1).bit_length()) - 1
+    keys = (np.ascontiguousarray(rdms).view(np.int64) & ~last_bits) | np.arange(n_pairs)
+    values = keys.view(np.float64)
+    values.sort()
+    tolerance = (TIE_TOLERANCE + last_bits * 2.0**-50) * np.abs(values[:, [0, -1]]).max(axis=1)
+    if (np.diff(values).min(axis=1) <= tolerance).any():
+        return None
+    keys &= last_bits
+    keys += np.arange(0, keys.size, n_pairs)[:, None]
+    ranks = np.empty(keys.size)
+    ranks[keys] = np.arange(n_pairs) - (n_pairs - 1) / 2
+    return ranks.reshape(1, *keys.shape)
+
+
 @dataclass(frozen=True)
 class SphereRSA:
     """Compares each sphere's RDM with the models of `study`, as `rsa` would for one subject."""
@@ -165,11 +193,16 @@ class SphereRSA:
         shape = len(self.study.models), len(rdms)
         estimates, null_means = np.full(shape, np.nan), np.zeros(shape)
         tested = np.full((len(self.orders), *shape), np.nan)
-        if defined.any():
-            study = replace(self.study, data=rdms if defined.all() else rdms[defined])
-            features = observed_features(study, self.method, self.study.shared)
-            estimates[:, defined] = partial_similarity(*features, self.method)[0].T
-            null_means[:, defined] = null_similarity(*features, self.method)[0].T
-            if len(self.orders) > 1:
-                tested[:, :, defined] = permute_conditions(study, self.method, self.orders).swapaxes(1, 2)
+        rows, step = np.flatnonzero(defined), max(1, _CACHE_VALUES // 2 // rdms.shape[1])
+        _, models, controls, sample = observed_features(self.study, self.method)
+        for start in range(0, len(rows), step):
+            some = rows[start : start + step]
+            spheres = _untied_ranks(shared[some]) if self.method.ranked else None
+            if spheres is None:
+                spheres = features(encode(shared[some], self.method), sample, self.method)
+            estimates[:, some] = partial_similarity(spheres, models, controls, sample, self.method)[0].T
+            null_means[:, some] = null_similarity(spheres, models, controls, sample, self.method)[0].T
+        if len(self.orders) > 1 and rows.size:
+            study = replace(self.study, data=rdms[rows])
+            tested[:, :, rows] = permute_conditions(study, self.method, self.orders).swapaxes(1, 2)
         return Scores(estimates, null_means, tested if self.method.centred else tested - null_means)

@@ -52,7 +52,8 @@ def plot_slice(
             bar.ax.set_ylim(min(np.nanmin(volume), centre), max(np.nanmax(volume), centre + reach / 100))
         xlabel, ylabel = (f"{'xyz'[i]} (mm)" for i in shown)
         title = f"{'xyz'[axis]} = {round(place[axis], 1) + 0:g} mm"
-        ax.set(xlabel=xlabel, ylabel=ylabel, title=title, aspect="equal", facecolor="0.85")
+        ax.set(xlabel=xlabel, ylabel=ylabel, title=title, aspect="equal")
+        ax.set_facecolor("0.85" if period is None else "white")  # a colour that the map does not use
     return ax
 
 

@@ -89,6 +89,11 @@ def test_a_label_means_the_same_in_runs_with_and_without_text(tmp_path):
     assert labels == ["0", "1", "catch", "0", "1", "2"]
 
 
+def test_a_label_in_another_case_is_noticed():
+    with pytest.warns(CogmapWarning, match="'A', 'a' differ only in case"):
+        fmri.glm_patterns(BOLD, EVENTS.replace({"trial_type": {"b": "A"}}))
+
+
 def test_confounds_from_fmriprep_and_spm(tmp_path):
     motion = MOTION.copy()
     motion.loc[0, "rot_z"] = motion["rot_z"][1:].mean()
@@ -102,11 +107,14 @@ def test_confounds_from_fmriprep_and_spm(tmp_path):
         np.testing.assert_allclose(patterns, expected, atol=1e-7)
 
 
-def test_a_header_in_milliseconds():
+def test_a_header_in_milliseconds_or_with_a_default():
     bold = Nifti1Image(BOLD.get_fdata(), BOLD.affine)
     bold.header.set_zooms((3, 3, 3, 2000))
     bold.header.set_xyzt_units("mm", "msec")
     np.testing.assert_allclose(fmri.glm_patterns(bold, EVENTS), fmri.glm_patterns(BOLD, EVENTS))
+    bold.header.set_zooms((3, 3, 3, 1000))
+    with pytest.warns(CogmapWarning, match="only a default"):
+        fmri.glm_patterns(bold, EVENTS[:4])
 
 
 CENTRED = Nifti1Image(
@@ -135,6 +143,7 @@ CENTRED = Nifti1Image(
         ({"condition": "stimulus"}, "no column 'stimulus'"),
         ({"confounds": MOTION[1:]}, "one row per volume"),
         ({"confounds": MOTION.mask(MOTION > 1)}, "has no value in column"),
+        ({"confounds": MOTION.assign(note="moved")}, "'moved' is not a number"),
         ({"confounds": np.eye(len(MOTION))}, "too few"),
         ({"confounds": MOTION, "confound_columns": "csf"}, "no column 'csf'"),
         ({"max_memory": 1e-6}, "needs about"),

@@ -43,6 +43,11 @@ def test_files_are_read_in_chunks_with_their_scaling(tmp_path, monkeypatch, name
         np.testing.assert_allclose(fmri.image_patterns(given, MASK), expected, rtol=1e-6)
 
 
+def test_values_from_another_grid_are_refused():
+    with pytest.raises(InputError, match="different grids"):
+        fmri.to_image(fmri.image_patterns(moved(IMAGE, [2, 0, 0]))[0], fmri.image_patterns(IMAGE))
+
+
 def test_lists_five_dimensions_and_array_masks():
     mixed = [IMAGE.slicer[..., 0], Nifti1Image(DATA[..., None, 1:], AFFINE)]
     np.testing.assert_array_equal(fmri.image_patterns(mixed, INSIDE), DATA[INSIDE].T)

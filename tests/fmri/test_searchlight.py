@@ -105,6 +105,15 @@ def test_a_constant_pattern_is_nan_only_at_its_centres():
         assert np.isfinite(result.map(kind)[2:8]).all()
 
 
+@pytest.mark.parametrize("metric", ["sqeuclidean", "crossnobis"])
+@pytest.mark.parametrize("decimals", [0, 9])
+def test_ranks_hold_with_ties_and_negative_distances(metric, decimals):
+    patterns, options = X.copy(data=0.1 * (X.values - 100).round(decimals)), {"metric": metric, "runs": "run"}
+    result = fmri.searchlight_rsa(patterns, CONTROL, radius=RADIUS, n_permutations=0, **options)
+    rdms = [cogmap.compute_rdm(sphere(patterns, i), "condition", **options) for i in range(X.shape[1])]
+    np.testing.assert_allclose(result.map(), [cogmap.compare_rdms(rdm, CONTROL) for rdm in rdms], atol=1e-12)
+
+
 def test_narrow_types_do_not_overflow():
     values = np.tile(np.array([0, 200, 255], dtype=np.uint8), (2, 1, 1, 1))
     options = {"radius": 4, "metric": "sqeuclidean", "method": "cosine"}
@@ -199,6 +208,11 @@ def test_cores_change_nothing():
         np.testing.assert_array_equal(
             search(X, radius=RADIUS, n_jobs=2).values, search(X, radius=RADIUS).values
         )
+
+
+def test_other_estimators_run_in_processes():
+    one, two = (fmri.searchlight_decode(X, radius=RADIUS, estimator="ridge", n_jobs=n) for n in (1, 2))
+    np.testing.assert_array_equal(one.values, two.values)
 
 
 def test_memory_stays_under_what_is_announced():
