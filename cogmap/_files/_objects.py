@@ -191,8 +191,9 @@ _BUILDERS: dict[str, Any] = {
 
 
 def _subclasses(cls: type[Result]) -> Iterator[type[Result]]:
+    """The class itself, and all that derive from it."""
+    yield cls
     for subclass in cls.__subclasses__():
-        yield subclass
         yield from _subclasses(subclass)
 
 
@@ -201,7 +202,7 @@ def _result(name: str, module: str, fields: dict[str, Any]) -> Result:
     ours = module.startswith("cogmap.")
     packages = sorted(_RESULT_PACKAGES, key=lambda package: not module.startswith(package)) if ours else []
     while True:
-        for cls in (Result, *_subclasses(Result)):
+        for cls in _subclasses(Result):
             if cls.__name__ == name and (
                 cls.__module__.startswith("cogmap.") if ours else cls.__module__ == module
             ):
