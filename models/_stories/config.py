@@ -25,6 +25,7 @@ class StoryConfig(Config):
     input_scale: float = 1.0
     readout_scale: float = 0.14
     rare_query_boost: float = 2.0
+    hard_query_boost: float = 0.0
     criterion: float = 0.99
     validation_stories: int = 1000
     fused: bool = True
@@ -38,6 +39,7 @@ class StoryConfig(Config):
         self.require_at_least(
             0, "learning_rate", "warmup_updates", "clip_norm", "input_scale", "readout_scale"
         )
+        self.require_at_least(0, "hard_query_boost")
         for name, most in {
             "beta2": 0.99999,
             "decay_fraction": 1,

@@ -23,6 +23,7 @@ _PAPER = {
     "input_scale": 1.0,
     "readout_scale": 1.0,
     "rare_query_boost": 0.0,
+    "hard_query_boost": 0.0,
     "criterion": 0.0,
     "max_cpu_seconds": 0.0,
 }
@@ -30,7 +31,7 @@ _EXTERNAL_MEMORY: dict[str, Any] = {"batch_size": 16, "input_scale": 7.0, "reado
 
 
 def _recipe(network: str, description: str, **settings: Any) -> tuple[str, Recipe]:
-    config = StoryConfig(network=network, epochs=64, max_cpu_seconds=300.0, **settings)
+    config = StoryConfig(network=network, epochs=64, max_cpu_seconds=300.0, hard_query_boost=30.0, **settings)
     return f"story-{network}", Recipe(f"Role-filler binding: {description}", config, _PAPER)
 
 

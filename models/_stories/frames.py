@@ -1,10 +1,27 @@
 """Frames: stories and their queries, with roles in the place of fillers."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from models._stories.schema import Schema
 
 PADDING = 0
+
+
+@dataclass(frozen=True)
+class Emphasis:
+    """Which queries to ask more often. A role in a share s of stories has weight factor × s ** -rarity."""
+
+    rarity: float = 0.0
+    factors: np.ndarray | float = 1.0
+
+    def weights(self, present: np.ndarray) -> np.ndarray:
+        """(stories, roles) -> (roles,)."""
+        return self.factors * present.sum(axis=0).clip(min=1) ** -float(self.rarity)
+
+
+EVEN = Emphasis()
 
 
 class Frames:
@@ -64,10 +81,10 @@ class Frames:
         """Which roles each frame has, (count, roles)."""
         return np.stack([(frames == self.n_words + r).any(axis=1) for r in range(len(self.roles))], axis=1)
 
-    def ask(self, frames: np.ndarray, rng: np.random.Generator, rare_query_boost: float = 0.0) -> np.ndarray:
-        """Give each frame a query that it answers. A role in a share s of frames has weight s ** -boost."""
+    def ask(self, frames: np.ndarray, rng: np.random.Generator, emphasis: Emphasis = EVEN) -> np.ndarray:
+        """Give each frame a query that it answers, and drop those that answer none."""
         present = self.present(frames)
-        weights = present * present.sum(axis=0).clip(min=1) ** -float(rare_query_boost)
+        weights = present * emphasis.weights(present)
         answerable = present.any(axis=1)
         return self.with_query(frames[answerable], _choose(weights[answerable], rng))
 
@@ -76,11 +93,11 @@ class Frames:
         frames[:, -1] = self.first_query + roles
         return frames
 
-    def draw_asked(self, count: int, rng: np.random.Generator, rare_query_boost: float = 0.0) -> np.ndarray:
+    def draw_asked(self, count: int, rng: np.random.Generator, emphasis: Emphasis = EVEN) -> np.ndarray:
         """`count` frames with queries. Stories without any role are passed over."""
-        frames = self.ask(self.draw(count, rng), rng, rare_query_boost)
+        frames = self.ask(self.draw(count, rng), rng, emphasis)
         while len(frames) < count:
-            frames = np.concatenate([frames, self.ask(self.draw(count, rng), rng, rare_query_boost)])
+            frames = np.concatenate([frames, self.ask(self.draw(count, rng), rng, emphasis)])
         return frames[:count]
 
     def add_noise(self, frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:

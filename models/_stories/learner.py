@@ -18,6 +18,7 @@ from models._tensors import flushing_denormals, from_arrays, to_arrays
 from models._training import Metrics
 
 _SCORED_UPDATES = 10  # training accuracy is that of an epoch's last batches
+_ERRORS = f"{TRAINING_ONLY}query_errors"
 
 
 class Student:
@@ -30,6 +31,7 @@ class Student:
         self.optimizer = Optimizer(
             dict(network.named_parameters()), self.config.beta2, soap=self.config.optimizer == "soap"
         )
+        self.query_errors = np.zeros(len(task.layout.roles))  # at the end of the last epoch
         self._fused = None
         if device == "cpu" and self.config.fused:
             from models._stories.fused import FusedPass
@@ -38,11 +40,14 @@ class Student:
             self._fused(self.model.words(task.fresh(1)))  # compile now, outside the run's time cap
 
     def state(self) -> State:
-        return self.model.state() | to_arrays(self.optimizer.state, TRAINING_ONLY)
+        return (
+            self.model.state() | to_arrays(self.optimizer.state, TRAINING_ONLY) | {_ERRORS: self.query_errors}
+        )
 
     def load(self, state: State) -> None:
         self.model.load(state)
         from_arrays(self.optimizer.state, TRAINING_ONLY, state)
+        self.query_errors = state[_ERRORS]
 
     def outputs(self, stories: Stories) -> np.ndarray:
         return self._fused(self.model.words(stories)) if self._fused else self.model.outputs(stories)
@@ -100,7 +105,7 @@ class StoryLearner:
     def _train(self, student: Student, state: State, epoch: int) -> tuple[State, Metrics]:
         updates, size = self.config.updates_per_epoch, self.config.batch_size
         student.load(state)
-        stories = student.model.task.training(updates * size, epoch)
+        stories = student.model.task.training(updates * size, epoch, student.query_errors)
         losses, correct = [], []
         for index in range(updates):
             batch = stories[index * size : (index + 1) * size]
@@ -108,6 +113,9 @@ class StoryLearner:
             losses.append(loss)
             if index >= updates - _SCORED_UPDATES:
                 correct.append(batch.choose(outputs) == batch.solutions)
+        queries, n_roles = stories[-len(correct) * size :].queries, len(student.query_errors)
+        asked = np.bincount(queries, minlength=n_roles).clip(min=1)
+        student.query_errors = np.bincount(queries, ~np.concatenate(correct), n_roles) / asked
         return student.state(), {"loss": float(np.mean(losses)), "training_accuracy": float(np.mean(correct))}
 
     def validate(self, state: State, seed: int) -> Metrics:
@@ -131,6 +139,3 @@ class StoryLearner:
         """Every query at the criterion, in two validations running."""
         recent = [value for row in curve[-2:] for key, value in row.items() if key.startswith("validation_Q")]
         return self.config.criterion > 0 and len(curve) >= 2 and min(recent) >= self.config.criterion
-
-
-_flushing_denormals = flushing_denormals

@@ -7,7 +7,7 @@ import numpy as np
 
 from cogmap._errors import InputError
 from models._stories.config import StoryConfig
-from models._stories.frames import Frames
+from models._stories.frames import EVEN, Emphasis, Frames
 from models._stories.schema import Schema
 from models._stories.stories import Stories, random_words
 
@@ -115,22 +115,24 @@ class Task:
             )
         return {split: stories[rows] for split, rows in splits.items()}
 
-    def _draw(self, split: str, count: int, rng: np.random.Generator, boost: float = 0.0) -> Stories:
+    def _draw(self, split: str, count: int, rng: np.random.Generator, emphasis: Emphasis = EVEN) -> Stories:
         if self.config.fillers == "unlimited":
-            return self.fill_afresh(self.layout.draw_asked(count, rng, boost), rng).with_noise(rng)
+            return self.fill_afresh(self.layout.draw_asked(count, rng, emphasis), rng).with_noise(rng)
         stories = self.corpus[split]
         if split == "training":
-            share = self.layout.present(stories.frames[:: max(1, len(stories) // 2000)]).mean(axis=0)
-            weights = share.clip(min=1 / 2000)[stories.queries] ** -boost
+            sample = stories.frames[:: max(1, len(stories) // 2000)]
+            weights = emphasis.weights(self.layout.present(sample))[stories.queries]
             return stories[rng.choice(len(stories), count, p=weights / weights.sum())].with_noise(rng)
         return stories[np.resize(rng.permutation(len(stories)), count)].with_noise(rng)
 
-    def training(self, count: int, epoch: int) -> Stories:
-        return self._draw("training", count, self._rng(_TRAINING, epoch), self.config.rare_query_boost)
+    def training(self, count: int, epoch: int, errors: np.ndarray | float = 0.0) -> Stories:
+        """`errors` are the network's recent error rates, by query."""
+        emphasis = Emphasis(self.config.rare_query_boost, 1 + self.config.hard_query_boost * errors)
+        return self._draw("training", count, self._rng(_TRAINING, epoch), emphasis)
 
     def validation(self, count: int) -> Stories:
         """Stories like those of training, and not among them. They decide when training stops."""
-        return self._draw("validation", count, self._rng(_VALIDATION), self.config.rare_query_boost)
+        return self._draw("validation", count, self._rng(_VALIDATION), Emphasis(self.config.rare_query_boost))
 
     def test(self, count: int, seed: int = 0) -> Stories:
         """Each story's query is any that it answers, with equal chance."""

@@ -1,0 +1,1 @@
+"""The experiments of Chen, Lu, Beukers, Baldassano & Norman (2021), beside the paper's claims."""

@@ -1,0 +1,234 @@
+"""The report's sections, and the rows of results.csv."""
+
+import pandas as pd
+
+from cogmap._report import Report, Section
+from cogmap.plot import theme
+from comparisons._group import group_test
+from comparisons.chen2021 import _analyses, _figures
+from comparisons.chen2021._study import Study
+from comparisons.chen2021._tables import Stored
+from comparisons.chen2021._verdict import RULES, add_verdict
+from models._stories.experiments import TEST_STORIES
+
+_BARS = "Bars are means and dots are seeds. Each curve is one seed. The dashed line is chance."
+
+
+def build_report(study: Study) -> Report:
+    report = Report(
+        "Role-filler binding: Chen et al. (2021)",
+        "A network hears a story, one word vector at a time, and is asked who or what filled a role. Ours "
+        "have the paper's sizes, but train for thousands of updates with tuned recipes, where the paper's "
+        f"took up to 840,000. {RULES}",
+    )
+    add_verdict(report, study)
+    with theme():
+        for section in (_limited, _unlimited, _decoding, _slots, _rsa, _correlation, _pool_size, _lesions):
+            section(report, study)
+    return report
+
+
+def _stored_section(report: Report, title: str, stored: Stored, text: str) -> Section:
+    section = report.section(title)
+    section.note(stored.origin)
+    endings = ", ".join(
+        f"{count} by {reason}" for reason, count in stored.runs["ended_by"].value_counts().items()
+    )
+    section.paragraph(f"{text} Of {len(stored.runs)} runs, training was ended in {endings}.")
+    return section
+
+
+def _live_section(report: Report, title: str, study: Study, text: str) -> Section:
+    section = report.section(title)
+    section.note(study.origin)
+    section.paragraph(text)
+    return section
+
+
+def _add_stored(report: Report, section: Section, analysis: str, stored: Stored) -> None:
+    section.table(stored.runs, "Every run.", collapsed=True)
+    for (name, fillers, size), runs in stored.runs.groupby(["model", "fillers", "pool_size"], sort=False):
+        accuracies = runs.filter(regex="_accuracy$|^test_Q")
+        chance = pd.Series(1 / runs["candidates"].iloc[0], accuracies.columns)
+        chance["fresh_accuracy"] = 1 / runs["fresh_candidates"].iloc[0]
+        table = group_test(accuracies, chance)
+        report.add_results(table, analysis, model=name, source="stored", fillers=fillers, pool_size=int(size))
+
+
+def _limited(report: Report, study: Study) -> None:
+    for name, title, text in (
+        (
+            "experiment1",
+            "Experiment 1: seen fillers",
+            "Test stories are new, and their fillers are those of training.",
+        ),
+        (
+            "experiment2",
+            "Experiment 2: unseen fillers",
+            "Validation stories have the fillers of training, and test stories have others.",
+        ),
+    ):
+        section = _stored_section(report, title, study.stored[name], text)
+        section.figure(_figures.limited(study.stored[name]), name, _BARS)
+        _add_stored(report, section, name, study.stored[name])
+
+
+def _unlimited(report: Report, study: Study) -> None:
+    text = (
+        f"Every story has fresh fillers, in training and in the {TEST_STORIES:,} test stories. All networks "
+        "have the same budget of updates, and stop sooner if they reach their criterion on validation "
+        "stories."
+    )
+    section = _live_section(report, "Experiment 3: unlimited fillers", study, text)
+    section.figure(_figures.unlimited(study), "experiment3", _BARS)
+    caption = "Validation accuracy by query, mean of seeds. A run that has stopped keeps its last value."
+    section.figure(_figures.curves_by_query(study), "experiment3-queries", caption)
+    runs = pd.DataFrame(network.run for seeds in study.networks.values() for network in seeds)
+    runs = runs.drop(columns=["fillers", "pool_size"]).join(study.accuracy, on=["model", "seed"])
+    section.table(runs, "Every run, with its test accuracy by query.")
+    for name, seeds in study.networks.items():
+        report.add_results(
+            group_test(study.accuracy.loc[name], seeds[0].chance), "experiment3", model=name, source="live"
+        )
+
+
+def _decoding(report: Report, study: Study) -> None:
+    text = (
+        f"The longest story is told under {_analyses.DECODING_STORIES} fillings. For each role and step, a "
+        f"ridge regression learns the filler's vector from {_analyses.DECODING_TRAINING} of them. On the "
+        "rest, the rank score is the share of other words that are less like the prediction than the true "
+        "filler is."
+    )
+    section = _live_section(report, "Decoding", study, text)
+    caption = "Lines are means, and bands span the seeds. Dots mark where the role's filler is heard."
+    section.figure(_figures.decoding(study), "decoding", caption)
+    means = {}
+    for name, seeds in study.networks.items():
+        for layer in seeds[0].decoding:
+            scores = study.at_query(name, layer)
+            means[name, layer] = scores.mean()
+            table = group_test(scores, 0.5).assign(p_worst_seed=study.at_query(name, layer, "p").max())
+            report.add_results(table, "decoding_at_query", model=name, source="live", layer=layer)
+            steps = pd.concat([network.decoding[layer].unstack() for network in seeds], axis=1)
+            summary = {
+                "estimate": steps.mean(axis=1),
+                "n": len(seeds),
+                "lowest": steps.min(axis=1),
+                "highest": steps.max(axis=1),
+            }
+            report.add_results(
+                pd.DataFrame(summary), "decoding_by_step", model=name, source="live", layer=layer
+            )
+    section.table(
+        pd.DataFrame(means).T.rename_axis(["model", "layer"]), "Rank scores at the query, mean of seeds."
+    )
+
+
+def _slots(report: Report, study: Study) -> None:
+    text = (
+        "Over the test stories: the slot with the greatest write weight when a role's filler is heard, and "
+        "those with each read head's greatest weight when the role is asked for. The paper's NTM may have "
+        "been a full DNC, so both are shown."
+    )
+    section = _live_section(report, "Read and write weights", study, text)
+    caption = (
+        "Histograms of one seed, each scaled to its highest bar, and the correlations between histograms."
+    )
+    section.figure(_figures.slots(study), "slots", caption)
+    matches = {name: study.slot_match(name) for name in study.with_slots()}
+    section.table(
+        pd.concat(matches, names=["model"]),
+        "Each seed. The last two columns correlate mean weights in the place of histograms.",
+    )
+    for name, seeds in study.with_slots().items():
+        report.add_results(
+            group_test(matches[name].filter(regex="^r_")), "read_write_match", model=name, source="live"
+        )
+        pairs = pd.DataFrame([n.slots.correlations.stack() for n in seeds if n.slots is not None])
+        pairs.columns = [f"read {query} / write {role}" for query, role in pairs.columns]
+        report.add_results(group_test(pairs), "read_write_correlation", model=name, source="live")
+
+
+def _rsa(report: Report, study: Study) -> None:
+    text = (
+        f"{_analyses.RSA_FILLERS} fillers take each role in turn, in varied stories. A condition's pattern "
+        "is the mean change of the memory at the steps that give that filler in that role. One model says "
+        "that conditions are alike if they share their role, the other if they share their filler. The "
+        "paper has no such analysis."
+    )
+    section = _live_section(report, "RSA of the memory", study, text)
+    section.figure(
+        _figures.rdms(study),
+        "rsa",
+        "Mean of seeds. Within each role's block the fillers have the same order.",
+    )
+    table = pd.concat(study.rsa, names=["network", "shared"])[["estimate", "ci_low", "ci_high", "p", "n"]]
+    section.table(table, "Pearson correlation with each model, with 95% intervals and tests across seeds.")
+    for name, rows in study.rsa.items():
+        report.add_results(rows, "rsa", model=name, source="live", layer="memory")
+
+
+def _correlation(report: Report, study: Study) -> None:
+    stored = study.stored["correlation"]
+    text = (
+        "One 13-word frame, and 4,000 fillers of which each is barred from one role in training and has "
+        "only that role at test. The shuffled story starts with the frame's last four words."
+    )
+    section = _stored_section(report, "Correlation violation and shuffled stories", stored, text)
+    section.figure(_figures.correlation(stored), "correlation", _BARS)
+    _add_stored(report, section, "correlation", stored)
+
+    stored = study.stored["retention"]
+    text = (
+        "Reduced NTMs train on the same task, without a bias or with 0.5 added to the even entries of half "
+        "the fillers. Each then hears only padding and a query. The paper counts a network's four answers "
+        "as independent; the test across networks does not."
+    )
+    section = _stored_section(report, "Retention of filler statistics", stored, text)
+    section.figure(
+        _figures.retention(study), "retention", "A dot per answer, and a dash for each network's mean."
+    )
+    section.table(study.retention, "The mean t, with its 95% interval and two-sided test against 0.")
+    report.add_results(study.retention, "retention_bias", model="story-ntm", source="stored")
+    _add_stored(report, section, "retention", stored)
+
+
+def _pool_size(report: Report, study: Study) -> None:
+    stored = study.stored["pool-size"]
+    text = (
+        "Experiment 2 with larger pools of people, drinks and desserts. In the middle panel an unseen "
+        "filler must beat every filler of training; on the right, as in experiment 3, only fixed words and "
+        "other fresh fillers."
+    )
+    section = _stored_section(report, "How large must the pool be?", stored, text)
+    section.figure(
+        _figures.pool_size(stored),
+        "pool-size",
+        "Lines are means and dots are seeds. The dashed line is chance.",
+    )
+    _add_stored(report, section, "pool_size", stored)
+
+
+def _lesions(report: Report, study: Study) -> None:
+    counts = study.lesions["slots"]
+    text = (
+        "A slot of the reduced NTM belongs to the role whose fillers write there most, if that is more "
+        f"than an even share. This gives a role {counts.min()} to {counts.max()} slots. A lesioned slot "
+        f"cannot be written. The lesions are tested on other stories, {_analyses.LESION_STORIES_PER_QUERY} "
+        "for each query."
+    )
+    section = _live_section(report, "Lesions", study, text)
+    caption = "Intact minus lesioned accuracy, mean of seeds. Right: as many other slots, at random."
+    section.figure(_figures.lesions(study), "lesions", caption)
+    table = group_test(study.lesion_drops)
+    section.table(table[["estimate", "ci_low", "ci_high", "p", "n"]], "Accuracy lost, across seeds.")
+    report.add_results(table, "lesion", model=_analyses.LESIONED, source="live")
+    cells = study.lesions.assign(
+        term=lambda rows: rows["lesion"] + " / " + rows["role"] + " / Q" + rows["query"]
+    )
+    report.add_results(
+        group_test(cells.pivot_table("drop", "seed", "term")),
+        "lesion_by_query",
+        model=_analyses.LESIONED,
+        source="live",
+    )

@@ -1,0 +1,146 @@
+"""All results of the comparison: the live analyses, the stored tables, and their summaries across seeds."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import cogmap
+from cogmap._command import progress_bar
+from cogmap._errors import InputError
+from comparisons.chen2021._analyses import LESIONED, Network, analyse, rsa_models
+from comparisons.chen2021._tables import Stored, read_tables
+from models._stories.experiments import EXPERIMENTS, NETWORKS
+from models._tensors import flushing_denormals
+from models._zoo import find_checkpoints, runs_in
+
+ROLES = ["Subject", "Friend", "Emcee", "Poet", "Drink", "Dessert"]
+
+
+@dataclass(frozen=True)
+class Study:
+    networks: dict[str, list[Network]]  # each model's seeds
+    stored: dict[str, Stored]
+    origin: str
+    seed: int
+
+    @cached_property
+    def accuracy(self) -> pd.DataFrame:
+        """Experiment 3: (model, seed) x the six queries and "all"."""
+        rows = {
+            (name, each.run["seed"]): {
+                **each.answers.groupby("query")["correct"].mean()[ROLES],
+                "all": each.answers["correct"].mean(),
+            }
+            for name, seeds in self.networks.items()
+            for each in seeds
+        }
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["model", "seed"])
+
+    def with_slots(self) -> dict[str, list[Network]]:
+        return {name: seeds for name, seeds in self.networks.items() if seeds[0].slots is not None}
+
+    def at_query(self, name: str, layer: str, column: str = "estimate") -> pd.DataFrame:
+        """Decoding at the last step, as seeds x roles."""
+        return pd.DataFrame(
+            {n.run["seed"]: n.decoding_at_query[layer][column] for n in self.networks[name]}
+        ).T
+
+    def slot_match(self, name: str) -> pd.DataFrame:
+        """A row per seed: how far each query reads where its role was written."""
+        rows = {}
+        for network in self.networks[name]:
+            assert network.slots is not None and network.mean_weights is not None
+            r, whole = (each.correlations.to_numpy() for each in (network.slots, network.mean_weights))
+            own = np.eye(len(r), dtype=bool)
+            rows[network.run["seed"]] = {
+                "r_own_role": r[own].mean(),
+                "r_other_roles": r[~own].mean(),
+                "queries_matching_own_role_best": (r.argmax(axis=1) == np.arange(len(r))).sum(),
+                "different_modal_write_slots": network.slots.writes.idxmax(axis=1).nunique(),
+                "r_own_role_mean_weights": whole[own].mean(),
+                "r_other_roles_mean_weights": whole[~own].mean(),
+            }
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("seed")
+
+    @cached_property
+    def rsa(self) -> dict[str, pd.DataFrame]:
+        tables = {}
+        for name, seeds in self.networks.items():
+            if rdms := [network.rdm for network in seeds if network.rdm is not None]:
+                tables[name] = cogmap.rsa(
+                    rdms, rsa_models(rdms[0]), method="pearson", n_bootstraps=0, seed=self.seed
+                ).table
+        return tables
+
+    @cached_property
+    def lesions(self) -> pd.DataFrame:
+        """A row per seed, lesion and query, with the `drop` from the intact network's accuracy."""
+        seeds = self.networks[LESIONED]
+        rows = pd.concat(n.lesions.assign(seed=n.run["seed"]) for n in seeds if n.lesions is not None)
+        intact = rows[rows["lesion"] == "none"].set_index(["seed", "query"])["accuracy"].rename("intact")
+        rows = rows[rows["lesion"] != "none"].join(intact, on=["seed", "query"])
+        return rows.assign(drop=rows["intact"] - rows["accuracy"]).reset_index(drop=True)
+
+    @property
+    def lesion_drops(self) -> pd.DataFrame:
+        """Seeds x each kind of lesion's mean drop, for the lesioned role and for the others."""
+        rows = self.lesions
+        query = np.where(rows["role"] == rows["query"], ", that role", ", other roles")
+        return rows.assign(term=rows["lesion"] + query).pivot_table("drop", "seed", "term")
+
+    def retention_statistics(self, fillers: str) -> pd.DataFrame:
+        """Networks x queries: the t of even against odd entries in the answer to an empty story."""
+        runs = self.stored["retention"].runs
+        return runs[runs["fillers"] == fillers].set_index("seed").filter(regex="^t_Q")
+
+    @cached_property
+    def retention(self) -> pd.DataFrame:
+        """Two-sided tests of those t values against 0: over answers, as in the paper, and over networks."""
+        rows = {}
+        for fillers, setting in (("barred", "unbiased"), ("biased", "biased")):
+            values = self.retention_statistics(fillers)
+            for unit, sample in (("answers", values.to_numpy().ravel()), ("networks", values.mean(axis=1))):
+                test = stats.ttest_1samp(sample, 0.0)
+                low, high = test.confidence_interval()
+                row = {"estimate": np.mean(sample), "ci_low": low, "ci_high": high, "p": test.pvalue}
+                rows[setting, unit] = row | {"n": len(sample), "t": test.statistic}
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["fillers", "across"])
+
+
+def run_study(own_runs: Path | None, seed: int) -> Study:
+    """`own_runs` is the folder of `comparisons.chen2021.train`. What it lacks comes from the package."""
+    sources: dict[str, str | Path] = {name: name for name in NETWORKS}
+    if own_runs is not None:
+        sources |= {n: folder for n in NETWORKS if runs_in(folder := own_runs / "experiment3" / n)}
+    own = [name for name, source in sources.items() if isinstance(source, Path)]
+    if own_runs is not None and not own and not any((own_runs / "tables").glob("*.csv")):
+        raise InputError(
+            f"--runs {own_runs} holds no results. `python -m comparisons.chen2021.train` makes them."
+        )
+    stored = {name: read_tables(name, own_runs) for name in EXPERIMENTS if name != "experiment3"}
+    checkpoints = [(name, each) for name, source in sources.items() for each in find_checkpoints(source)]
+    for name, each in checkpoints:
+        is_standard = (each.name, each.config.get("schema"), each.config.get("fillers")) == (
+            name,
+            "coffee-shop",
+            "unlimited",
+        )
+        if not is_standard or each.status == "running":
+            raise InputError(
+                f"{sources[name]} holds a run, seed {each.seed}, that is not a finished {name} of "
+                "experiment 3. Finish it with `python -m comparisons.chen2021.train experiment3`, or move "
+                "it away."
+            )
+    networks: dict[str, list[Network]] = {name: [] for name in NETWORKS}
+    with progress_bar() as progress, flushing_denormals():
+        for name, checkpoint in progress.track(checkpoints, description="Analysing networks"):
+            networks[name].append(analyse(checkpoint, seed))
+    origin = "Computed now, from the shipped checkpoints."
+    if own:
+        origin = f"Computed now, from the checkpoints in `{own_runs}` for {', '.join(own)}"
+        origin += "." if len(own) == len(NETWORKS) else ", and the shipped ones for the rest."
+    return Study(networks, stored, origin, seed)
