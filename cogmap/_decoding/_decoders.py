@@ -148,7 +148,7 @@ def _as_closed_form(estimator: Any) -> ClosedFormRidge | None:
         and last.solver in ("auto", "cholesky", "svd")
         and not last.positive
         and getattr(last, "class_weight", None) is None
-        and np.isscalar(last.alpha)
+        and isinstance(last.alpha, int | float | np.floating)
         and last.alpha > 0
     )
     if plain and (scaled or not before):

@@ -54,22 +54,41 @@ class HeldOutModel:
         reduced = [model.reduced(x) for model, x in zip(self.tests, signals, strict=True)]
         moments = self.moments(signals) * np.any([rest.any(axis=0) for rest in reduced], axis=0)
         folds, phases = self._amplitudes(moments[:, None])
-        null = self._null(reduced, with_true_order(orders)) if len(orders[0]) else np.empty(0)
+        by_spread = signals[0].shape[1] > 1 or len(signals) >= _RUNS_FOR_SPREAD
+        draw_null = self._null_by_spread if by_spread else self._null_by_residuals
+        null = draw_null(reduced, with_true_order(orders)) if len(orders[0]) else np.empty(0)
         return HeldOutEffect(folds[:, 0], null, phases[:, 0], reduced)
 
-    def _null(self, reduced: list[np.ndarray], orders: list[np.ndarray]) -> np.ndarray:
+    def _null_by_residuals(self, reduced: list[np.ndarray], orders: list[np.ndarray]) -> np.ndarray:
+        """For one signal. The noise level is the residual variance."""
         values, noise = np.zeros((2, len(orders[0])))
-        n_columns, n_signals = self.runs[0].harmonics.shape[1], reduced[0].shape[1]
-        size = len(reduced) * n_columns * n_signals + max(map(len, reduced)) * min(n_columns, n_signals)
-        for block in blocks(len(values), size):
-            runs = list(zip(self.tests, reduced, (order[block] for order in orders), strict=True))
-            moments = np.array([reordered_products(m.run.harmonics.T, x, order) for m, x, order in runs])
+        for block in blocks(len(values), sum(map(len, reduced))):
+            runs = [
+                (test, x[:, 0][order[block]])
+                for test, x, order in zip(self.tests, reduced, orders, strict=True)
+            ]
+            moments = np.array([x @ test.run.harmonics for test, x in runs])[..., None]
             values[block] = self._amplitudes(moments)[0].mean(axis=0)
-            if n_signals == 1 and len(reduced) < _RUNS_FOR_SPREAD:
-                noise[block] = sum(model.unexplained(x[:, 0][order]) for model, x, order in runs)
-            else:
-                own = [test.fit.solver @ held for test, held in zip(self.tests, moments, strict=True)]
-                noise[block] = spread_between_runs(np.array(own))
+            noise[block] = sum(test.unexplained(x) for test, x in runs)
+        return values[1:] * np.sqrt(noise_ratio(noise))
+
+    def _null_by_spread(self, reduced: list[np.ndarray], orders: list[np.ndarray]) -> np.ndarray:
+        """The noise level is the spread of the runs' own coefficients.
+
+        The null has its heaviest tail when those are k-fold tuning that is drawn anew in each run. So each
+        reordered run is taken as such tuning: its k-fold part alone, at one size for all runs.
+        """
+        values, noise = np.zeros((2, len(orders[0])))
+        pairs = list(zip(self.tests, reduced, strict=True))
+        weights = [test.weights / (np.linalg.norm(test.weights) * x.std() or 1.0) for test, x in pairs]
+        to_moments = np.array([test.run.harmonics.T @ test.tested for test in self.tests])[:, None]
+        size = to_moments.size * reduced[0].shape[1] + 2 * max(map(len, reduced))
+        for block in blocks(len(values), size):
+            runs = zip(weights, reduced, orders, strict=True)
+            own = np.array([reordered_products(w, x, order[block]) for w, x, order in runs])
+            values[block] = self._amplitudes(to_moments @ own)[0].mean(axis=0)
+            noise[block] = spread_between_runs(own)
+        noise[:1] = spread_between_runs(np.array([test.weights @ x for test, x in pairs])[:, None])
         return values[1:] * np.sqrt(noise_ratio(noise))
 
     def _amplitudes(self, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

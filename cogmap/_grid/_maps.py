@@ -203,8 +203,8 @@ class _Arena:
                 f"extent={extent!r} holds none of the positions. Give (x_min, x_max, y_min, y_max)."
             )
         x, y = (
-            np.searchsorted(np.linspace(*limit, n + 1)[1:-1], along, side="right")
-            for along, limit, n in zip(points.T, limits, self.shape, strict=True)
+            np.searchsorted(np.linspace(low, high, n + 1)[1:-1], along, side="right")
+            for along, (low, high), n in zip(points.T, limits, self.shape, strict=True)
         )
         self.cells = np.where(inside, x * self.shape[1] + y, self.outside)
         sd = as_number(smoothing, "smoothing", minimum=0)

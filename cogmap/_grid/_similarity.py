@@ -138,7 +138,7 @@ def _patterns(subject: Subject[list[RunModel]]) -> list[np.ndarray]:
     stacked = np.concatenate(patterns)
     if stacked.shape[1] <= len(stacked):
         return patterns
-    narrow = np.linalg.qr(stacked.T, mode="r").T  # the same inner products, in fewer columns
+    narrow = np.transpose(np.linalg.qr(stacked.T, mode="r"))  # the same inner products, in fewer columns
     return np.split(narrow, np.cumsum([len(x) for x in patterns])[:-1])
 
 

@@ -56,7 +56,7 @@ class TrialStudy:
         check_option(settings["permutation"], "permutation", PERMUTATIONS)
         n_permutations = as_count(settings["n_permutations"], "n_permutations")
         self.orders = SharedOrders(settings["permutation"], n_permutations, as_generator(settings["seed"]))
-        self.settings = settings | {"symmetries": self.symmetries}
+        self.settings: dict[str, Any] = settings | {"symmetries": self.symmetries}
         self.subject_index = pd.Index(list(self.rows), name="subject", tupleize_cols=False)
         self.symmetry_index = pd.Index(self.symmetries, name="symmetry")
 
