@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint
+.PHONY: run test lint check-install
 
 # The main job. Options go in ARGS: make run ARGS="--entities cifar100"
 run: $(VENV)/.installed
@@ -16,6 +16,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check-install: $(VENV)/.installed
+	.ci/check-install $(BIN)/python
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "cogmap needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'

@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from cogmap._errors import CogmapError
@@ -32,3 +32,10 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     except OSError as error:
         reason = "a file stands where its folder should be" if isinstance(error, FileExistsError) else None
         raise WriteError(f"Cannot write {path}: {reason or error.strerror or error}.") from error
+
+
+def write_together(contents: dict[Path, bytes]) -> None:
+    """Write every file in full before any is renamed. They are renamed from the last to the first."""
+    with ExitStack() as renames:
+        for path, content in contents.items():
+            renames.enter_context(atomic_path(path)).write_bytes(content)

@@ -45,11 +45,11 @@ def panels(
     return figure, list(figure.subplots(rows, columns, squeeze=False, width_ratios=widths).flat)
 
 
-def legend_below(figure: Figure, source: Axes) -> None:
+def legend_below(figure: Figure, source: Axes, *, columns: int = 6) -> None:
     """One legend for the whole figure, with the entries of one panel."""
     handles, labels = source.get_legend_handles_labels()
     if handles:
-        figure.legend(handles, labels, loc="outside lower center", ncols=6)
+        figure.legend(handles, labels, loc="outside lower center", ncols=columns)
 
 
 def draw_seeds(ax: Axes, x: np.ndarray, curves: np.ndarray, name: str, *, marker: str = "") -> None:
@@ -80,7 +80,7 @@ def draw_message(ax: Axes, title: str, text: str) -> None:
     ax.set_axis_off()
     ax.set_title(title)
     wrapped = "\n\n".join(textwrap.fill(part, 34, break_on_hyphens=False) for part in text.split("\n"))
-    ax.text(0.5, 0.5, wrapped, ha="center", va="center", fontsize=8.5, transform=ax.transAxes)
+    ax.text(0.5, 0.5, wrapped, ha="center", va="center", transform=ax.transAxes)
 
 
 def block_means(rewards: np.ndarray, block: int = 25) -> tuple[np.ndarray, np.ndarray]:

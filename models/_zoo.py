@@ -97,9 +97,14 @@ def find_checkpoint(source: str | Path, model_seed: int | None = None) -> Checkp
     return checkpoints[model_seed]
 
 
-def shipped_stages(name: str) -> list[Checkpoint]:
-    """The snapshots that ship of a model's training, from the earliest."""
-    return [load_checkpoint(path) for path in sorted((SHIPPED / name).glob("seed-0/stages/*.safetensors"))]
+def own_or_shipped(name: str, own_runs: Path | None) -> Path:
+    """The folder of a model's seeds: `own_runs`/NAME if it has any, or else the shipped one."""
+    return own_runs / name if own_runs is not None and runs_in(own_runs / name) else SHIPPED / name
+
+
+def stages_in(folder: Path) -> list[Checkpoint]:
+    """The snapshots of seed 0's training, from the earliest."""
+    return [load_checkpoint(path) for path in sorted(folder.glob("seed-0/stages/*.safetensors"))]
 
 
 def export_trace(checkpoint: Checkpoint, *, seed: int = 0, **options: Any) -> "xr.Dataset":

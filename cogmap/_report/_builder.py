@@ -47,6 +47,12 @@ class Text:
 
 
 @dataclass(frozen=True)
+class Links:
+    files: list[str]
+    kind: ClassVar[str] = "links"
+
+
+@dataclass(frozen=True)
 class Picture:
     name: str
     caption: str
@@ -102,7 +108,7 @@ class Section:
     """A titled run of paragraphs, notes, figures and tables, shown in the order added."""
 
     title: str
-    blocks: list[Text | Picture | Table] = field(default_factory=list)
+    blocks: list[Text | Links | Picture | Table] = field(default_factory=list)
 
     def heading(self, text: str) -> None:
         self.blocks.append(Text("heading", text))
@@ -113,6 +119,10 @@ class Section:
     def note(self, text: str) -> None:
         """A caveat, set off from the text."""
         self.blocks.append(Text("note", text))
+
+    def links(self, files: list[str]) -> None:
+        """Links to files that lie beside the page."""
+        self.blocks.append(Links(files))
 
     def figure(self, figure: Any, name: str, caption: str) -> None:
         """Draw a matplotlib figure (or an axes' figure) now, and close it. It becomes `figures/NAME.png`."""
@@ -147,6 +157,7 @@ class Report:
 
     title: str
     intro: str = ""
+    footer: str = "The numbers are in `results.csv` at full precision, and the figures in `figures/`."
     claims: list[Claim] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
     _results: list[pd.DataFrame] = field(default_factory=list, repr=False)

@@ -4,12 +4,11 @@ import hashlib
 import os
 import re
 import tempfile
-from contextlib import ExitStack
 from pathlib import Path
 
 import pandas as pd
 
-from cogmap._atomic import WriteError, atomic_path
+from cogmap._atomic import WriteError, write_together
 from cogmap._files._opening import PathLike
 from cogmap._files._tables import csv_bytes
 
@@ -64,9 +63,7 @@ def write_output(out: Path, html: str, results: pd.DataFrame, figures: dict[str,
     contents = {out / REPORT: html.encode(errors="replace")}
     contents |= {out / FIGURES / name: png for name, png in figures.items()}
     contents[out / RESULTS] = csv_bytes(results)
-    with ExitStack() as renames:
-        for path, content in contents.items():
-            renames.enter_context(atomic_path(path)).write_bytes(content)
+    write_together(contents)
     for path in stale:
         path.unlink(missing_ok=True)
     return out / REPORT

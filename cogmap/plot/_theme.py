@@ -1,6 +1,6 @@
 """One look for every figure, applied without touching the user's own matplotlib settings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -33,9 +33,9 @@ _STYLE: dict[Any, Any] = {
 
 
 @contextmanager
-def theme() -> Iterator[None]:
-    """Draw figures in cogmap's style inside this block."""
-    with mpl.rc_context(_STYLE):
+def theme(changes: Mapping[str, Any] | None = None) -> Iterator[None]:
+    """Draw figures in cogmap's style inside this block, with any `changes` to matplotlib's settings."""
+    with mpl.rc_context(_STYLE | dict(changes or {})):
         yield
 
 

@@ -1,6 +1,7 @@
 """Run the shipped models, and read the baselines' stored results."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,10 @@ from cogmap._command import progress_bar
 from comparisons._group import group_test
 from comparisons.kumaran2012._inference import by_pair_set, score_pairs
 from models._baselines.ideal import ideal_observer
-from models._baselines.tables import read_curves, read_results
+from models._baselines.tables import SHIPPED, read_curves, read_results
 from models._checkpoint import Checkpoint
 from models._relational.structure import parse_structure
-from models._zoo import export_trace, find_checkpoints, shipped_stages
+from models._zoo import export_trace, find_checkpoints, own_or_shipped, stages_in
 
 TRIALS, SCORED_TRIALS = 1000, 100  # Table 1 is taken at trial 1,000
 ORDERS = ("line", "line-noreg")
@@ -67,7 +68,9 @@ class Study:
         return rows[(rows["experiment"] == experiment) & (rows["model"] == model)]
 
 
-def run_study(*, entities: str, domains: int, seed: int) -> Study:
+def run_study(*, entities: str, domains: int, seed: int, own_runs: Path | None = None) -> Study:
+    """Runs in `own_runs` take the place of the shipped ones."""
+
     def export(checkpoint: Checkpoint) -> xr.Dataset:
         # Each model seed meets its own domains, so that the seeds are independent samples.
         trace = export_trace(
@@ -76,8 +79,8 @@ def run_study(*, entities: str, domains: int, seed: int) -> Study:
         progress.advance(task)
         return trace
 
-    shipped = {name: find_checkpoints(name) for name in (*ORDERS, *GRAPHS)}
-    stages = [*shipped_stages("line"), shipped["line"][0]]
+    shipped = {name: find_checkpoints(own_or_shipped(name, own_runs)) for name in (*ORDERS, *GRAPHS)}
+    stages = [*stages_in(own_or_shipped("line", own_runs)), shipped["line"][0]]
     with progress_bar() as progress:
         task = progress.add_task("Running and analysing", total=sum(map(len, shipped.values())) + len(stages))
         models = {}
@@ -87,7 +90,8 @@ def run_study(*, entities: str, domains: int, seed: int) -> Study:
             models[name] = Model(checkpoints, means)
         rewards = {stage.epoch: export(stage)["reward"].to_numpy() for stage in stages}
     facts = np.random.default_rng(seed).choice(parse_structure("order:7").facts, (domains, TRIALS))
-    return Study(models, rewards, ideal_observer(facts), read_results(), read_curves(), entities)
+    tables = own_runs / "baselines" if own_runs and (own_runs / "baselines").exists() else SHIPPED
+    return Study(models, rewards, ideal_observer(facts), read_results(tables), read_curves(tables), entities)
 
 
 def _summarise(trace: xr.Dataset, seed: int) -> xr.Dataset:

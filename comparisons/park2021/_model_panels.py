@@ -50,6 +50,22 @@ def distance_curve(ax: Axes, study: Study, layer: str) -> None:
     )
 
 
+def rising_domains(ax: Axes, models: list[ModelAnalysis]) -> None:
+    """The share of domains whose dissimilarity rises with distance, by the paper's count."""
+    layers, width = list(models[0].first.layers), 0.8 / len(models)
+    for index, model in enumerate(models):
+        counts = [model.by_seed((layer, "distance_code"), "n_rising_hosoya").iloc[:, 0] for layer in layers]
+        shares, x = (
+            np.array(counts) / model.first.n_domains,
+            np.arange(len(layers)) + (index + 0.5) * width - 0.4,
+        )
+        ax.bar(x, shares.mean(axis=1), width, color=model_color(model.name))
+        ax.plot(x, shares, ".", color="0.25")
+    draw_reference(ax, 0.5)
+    ax.set_xticks(range(len(layers)), layers)
+    ax.set(ylabel="Share of domains rising", ylim=(-0.03, 1.03), title="Distance code")
+
+
 def rsa(ax: Axes, study: Study, layer: str) -> None:
     spread(ax, study, (layer, "rsa"), MAP_LABELS, 0.0, legend=True)
     ax.set(ylabel="rho-a with the map", title=f"RSA: {layer}")

@@ -107,7 +107,7 @@ def _learning(report: Report, study: Study) -> None:
         "The weights are fixed. In each unseen domain the model sees pairs one rank apart on a cued axis, "
         "says which item is higher, and writes to its memory when it is right."
     )
-    figure, axes = panels(1, 3, widths=(1.5, 1, 0.8))
+    figure, axes = panels(1, 3, widths=(1.4, 0.9, 1))
     networks.ramp(axes[0], study)
     networks.spread(axes[1], study, ("behaviour", "learning"), {"accuracy": ""}, 0.5)
     axes[1].set(ylabel="Accuracy", title=f"Last {SCORED_TRIALS} trials", xticks=[])

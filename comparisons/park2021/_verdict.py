@@ -106,8 +106,10 @@ def _decoding(report: Report, model: ModelAnalysis) -> None:
     table = model.pooled[layer, "decode"]
     report.claim(
         f"{model.name}: both ranks of held-out items can be decoded from the {layer}",
-        outcome_of(*table["p"]),
-        f"Accuracy, against 0.25: {_each_axis(table)}.",
+        # Held-out accuracy can beat its shuffled mean and still be no better than a guess.
+        outcome_of(*table["p"].where(table["estimate"] > 0.25, 1.0)),
+        f"Accuracy: {_each_axis(table)}. Chance is 0.25, and shuffled ranks give "
+        f"{table['null_mean'].mean():.2f}.",
     )
 
 

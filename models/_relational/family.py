@@ -10,23 +10,33 @@ from models._training import Learner
 if TYPE_CHECKING:
     import xarray as xr
 
-_PAPER_GRID = {"epochs": 6000, "trials": 2000, "decay_fraction": 0.0}
-_PAPER_LINE = {"epochs": 8000, "trials": 3000, "decay_fraction": 0.0}
+_PAPER_OPTIMISER = {"batch_size": 5, "learning_rate": 1e-3, "decay_fraction": 0.0}
+_PAPER_GRID = _PAPER_OPTIMISER | {"epochs": 6000, "trials": 2000}
+_PAPER_LINE = _PAPER_OPTIMISER | {"epochs": 8000, "trials": 3000}
+_LARGE_GRID = RelationalConfig(
+    structure="grid:4x4",
+    slots=500,
+    trials=2000,
+    epochs=700,
+    batch_size=15,
+    learning_rate=2e-3,
+    validate_every=20,
+)
 
 RECIPES = {
     "grid-h500": Recipe(
         "Relational memory model on the 4 x 4 hierarchy, with 500 slots",
-        RelationalConfig(structure="grid:4x4", slots=500, trials=2000, epochs=3000),
+        _LARGE_GRID,
         _PAPER_GRID,
     ),
     "grid-h50": Recipe(
-        "The same with 50 slots",
+        "Relational memory model on the 4 x 4 hierarchy, with 50 slots",
         RelationalConfig(structure="grid:4x4", slots=50, trials=2000, epochs=800),
         _PAPER_GRID,
     ),
     "grid-null": Recipe(
         "grid-h500, trained on random rewards",
-        RelationalConfig(structure="grid:4x4", slots=500, trials=2000, epochs=3000, random_rewards=True),
+        _LARGE_GRID.changed({"random_rewards": True}),
         _PAPER_GRID,
     ),
     "line": Recipe(

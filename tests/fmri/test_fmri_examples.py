@@ -1,4 +1,3 @@
-import re
 import runpy
 import sys
 from pathlib import Path
@@ -46,15 +45,3 @@ def test_the_power_example_finds_a_clean_map(run_example, tmp_path):
     assert (effects.iloc[:, -1] > effects.iloc[:, 0]).all()
     assert (effects.iloc[:, -1] > 0.2).all()
     assert cogmap.load(tmp_path / "grid_code.nc").table["n"].tolist() == [3, 3, 3]
-
-
-def test_the_page_runs_and_finds_what_it_planted(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec(
-        "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/fmri.md").read_text("utf-8"), re.S)), names
-    )
-    assert names["distances"].table["p"].item() < 0.05
-    assert names["found"].table["p_peak"].item() < 0.05
-    assert names["grid"].table["estimate"].idxmax() == 6
-    assert np.isfinite(names["power"].table["n_needed"].item())

@@ -1,0 +1,40 @@
+"""What a figure's script returns, and the sizes that it draws at."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from cogmap._report import Claim
+
+COLUMN, PAGE = 3.5, 7.2  # a journal's one and two columns, in inches
+PRINT_STYLE = {
+    "font.size": 7,
+    "axes.titlesize": 8,
+    "axes.labelsize": 7.5,
+    "legend.fontsize": 7,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 3,
+}
+
+
+@dataclass(frozen=True)
+class Drawing:
+    figure: Figure
+    caption: str
+    claims: Sequence[Claim] = ()  # what the paper reads from the figure, and whether that holds here
+    numbers: pd.DataFrame | None = None  # by default, whatever the axes plot
+
+
+def resized(figure: Figure, width: float, height: float) -> Figure:
+    figure.set_size_inches(width, height)
+    return figure
+
+
+def letter(axes: Sequence[Axes]) -> None:
+    for index, ax in enumerate(axes):
+        ax.set_title(f"({chr(ord('a') + index)}) {ax.get_title()}")

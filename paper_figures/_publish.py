@@ -1,0 +1,72 @@
+"""Draw the chosen figures, and write their files and the index page."""
+
+import importlib
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+
+import pandas as pd
+
+from cogmap._atomic import write_together
+from cogmap._command import progress_bar
+from cogmap._files._tables import csv_bytes
+from cogmap._report import Outcome, Report, Section
+from cogmap._report._html import render
+from cogmap.plot import theme
+from paper_figures._numbers import plotted_numbers
+from paper_figures._page import PRINT_STYLE, Drawing
+from paper_figures._results import Results
+
+INDEX = "index.html"
+
+
+def script(name: str) -> ModuleType:
+    """A figure's module: its docstring is the title, NEEDS names the runs behind it, and `draw` draws it."""
+    return importlib.import_module(f"paper_figures.{name.replace('-', '_')}")
+
+
+def publish(names: Sequence[str], results: Results, out: Path) -> None:
+    origin = f"runs in {results.own_runs}" if results.own_runs else "the shipped checkpoints and tables"
+    index = Report(
+        "The figures of Hosoya (2024) and Chen et al. (2021), redrawn",
+        f"Every number is ours, from {origin}, unless it is marked as human data or as the paper's. "
+        f"Relational models are tested on entities from {results.entities}. Under each figure are the "
+        "claims that rest on it.",
+        footer="Each CSV holds the numbers that its figure plots.",
+    )
+    files: dict[Path, bytes] = {}
+    with progress_bar() as progress:
+        for name in progress.track(names, description="Figures"):
+            module = script(name)
+            with theme(PRINT_STYLE):
+                drawing = module.draw(results)
+                made = {f"{name}.{ending}": content for ending, content in _files(drawing).items()}
+            files |= {out / file: content for file, content in made.items()}
+            section = index.section(str(module.__doc__).rstrip("."))
+            _describe(section, name, drawing)
+            section.links(list(made))
+    write_together({out / INDEX: render(index, {}).encode()} | files)
+
+
+def _files(drawing: Drawing) -> dict[str, bytes]:
+    files = {}
+    for ending in ("pdf", "png"):
+        buffer = io.BytesIO()
+        drawing.figure.savefig(buffer, format=ending, dpi=300)
+        files[ending] = buffer.getvalue()
+    numbers = plotted_numbers(drawing.figure) if drawing.numbers is None else drawing.numbers
+    return files | {"csv": csv_bytes(numbers)}
+
+
+def _describe(section: Section, name: str, drawing: Drawing) -> None:
+    differing = [f"{c.statement} ({c.wording})" for c in drawing.claims if c.outcome is not Outcome.HOLDS]
+    verdict = (
+        f" Not borne out in full here: {'; '.join(differing)}." if differing else " Every claim below holds."
+    )
+    section.figure(drawing.figure, name, drawing.caption + (verdict if drawing.claims else ""))
+    if drawing.claims:
+        rows = [(c.statement, c.wording, c.paper, c.evidence) for c in drawing.claims]
+        section.table(
+            pd.DataFrame(rows, columns=["Claim", "Here", "Paper", "Evidence"]), "Claims", collapsed=True
+        )

@@ -1,0 +1,20 @@
+"""Chen et al., Figure 3: fresh fillers after unlimited training."""
+
+from comparisons._style import legend_below, panels
+from comparisons.chen2021 import _figures
+from comparisons.chen2021._study import ROLES
+from paper_figures._page import PAGE, Drawing, letter
+from paper_figures._results import Results
+
+NEEDS = ("experiment3",)
+
+
+def draw(results: Results) -> Drawing:
+    runs, chance = results.chen.accuracy.reset_index(), results.chen.networks["story-ntm"][0].chance
+    figure, axes = panels(1, 2, width=PAGE, height=2.5, widths=(1, 4))
+    _figures.bars(axes[0], runs, {"all": "All queries"}, chance, "Overall")
+    _figures.bars(axes[1], runs, {role: role for role in ROLES}, chance, "By query")
+    letter(axes)
+    legend_below(figure, axes[1])
+    caption = "Bars are means, dots are seeds, and chance is dashed. The paper has no DNC."
+    return Drawing(figure, caption, results.claims("chen", "Experiment 3: with", "solve"))
