@@ -1,0 +1,64 @@
+import pytest
+from scipy import stats
+
+from benchmarks.calibration import ALPHA, Scenario, area_names, load_area, most_rejections, tables
+
+AREAS = area_names()
+QUICK_STUDIES = 20
+
+
+def scenarios(area, kind):
+    return [scenario for scenario in load_area(area).SCENARIOS if scenario.kind == kind]
+
+
+@pytest.mark.parametrize("area", AREAS)
+def test_null_studies_seldom_reject(area):
+    """A few studies catch a row that is badly off, and their total catches a milder fault in many rows."""
+    counts = {s.name: sum(s.rejections(QUICK_STUDIES)) for s in scenarios(area, "null")}
+    assert {name: n for name, n in counts.items() if n > most_rejections(QUICK_STUDIES, 1e-4)} == {}
+    assert sum(counts.values()) <= most_rejections(QUICK_STUDIES * len(counts))
+
+
+@pytest.mark.parametrize("area", AREAS)
+def test_power_is_as_stored(area):
+    stored = tables.read_counts(area)
+    assert scenarios(area, "power")
+    for scenario in scenarios(area, "power"):
+        studies, rejections = stored[scenario]
+        assert rejections > most_rejections(studies), scenario.name
+        fewest = stats.binom.ppf(1e-3, 8, min(rejections / studies, 0.95))
+        assert sum(scenario.rejections(8)) >= fewest, scenario.name
+
+
+@pytest.mark.parametrize("area", AREAS)
+def test_every_row_has_a_stored_rate_that_passes(area):
+    stored, listed = tables.read_counts(area), load_area(area).SCENARIOS
+    assert len({s.name for s in listed}) == len(listed)
+    assert [s.name for s in listed if s not in stored] == []
+    assert [s.name for s in listed if tables.fails(s, *stored[s])] == []
+    assert all(stored[s][0] >= 1000 for s in scenarios(area, "null"))
+
+
+def test_the_page_shows_the_stored_rates():
+    assert tables.PAGE.read_text(encoding="utf-8") == tables.render_page()
+
+
+def test_an_invalid_test_fails_its_row():
+    too_small = Scenario("test", "design", "data", lambda seed: seed / 2**32 / 2)
+    exact = Scenario("test", "design", "data", lambda seed: seed / 2**32)
+    assert tables.fails(too_small, 1000, sum(too_small.rejections(1000)))
+    assert not tables.fails(exact, 1000, sum(exact.rejections(1000)))
+    assert stats.binom.sf(most_rejections(1000), 1000, ALPHA) <= 0.001
+
+
+def test_a_missing_p_is_no_pass():
+    with pytest.raises(ValueError, match="gave p = nan"):
+        list(Scenario("test", "design", "data", lambda seed: float("nan")).rejections(1))
+
+
+def test_a_trial_run_prints_and_stores_nothing(run_module):
+    before = tables.PAGE.read_bytes(), (tables.RESULTS / "grid.csv").read_bytes()
+    done = run_module("benchmarks.calibration", "grid", "--studies", 4, "--match", "one unit")
+    assert done.returncode == 0
+    assert "gridness_test" in done.stdout
+    assert (tables.PAGE.read_bytes(), (tables.RESULTS / "grid.csv").read_bytes()) == before
