@@ -180,7 +180,8 @@ def store_totals(_: Any, array: Any, index: Any, a: Any, b: Any, c: Any, d: Any)
             high = [lane + 2 for lane in low]
             return builder.fadd(_pick(builder, left, right, low), _pick(builder, left, right, high))
 
-        merged = merge(merge(*arguments[2:4], 1), merge(*arguments[4:6], 1), 2)
+        first, second, third, fourth = arguments[2:]
+        merged = merge(merge(first, second, 1), merge(third, fourth, 1), 2)
         pointer = _pointer(context, builder, signature, arguments, 4)
         builder.store(_halve(builder, merged, _sum, 4), pointer, align=4)
 

@@ -12,7 +12,6 @@ def draw(results: Results) -> Drawing:
     study = results.park
     figure, axes = panels(2, 3, width=PAGE, height=2.2)
     _model_panels.ramp(axes[0], study)
-    axes[0].get_legend().remove()
     _model_panels.grid_bins(axes[1], study)
     _model_panels.symmetries(axes[2], study)
     _model_panels.rising_domains(axes[3], study.models)

@@ -33,7 +33,7 @@ _STYLE: dict[Any, Any] = {
 
 
 @contextmanager
-def theme(changes: Mapping[str, Any] | None = None) -> Iterator[None]:
+def theme(changes: Mapping[Any, Any] | None = None) -> Iterator[None]:
     """Draw figures in cogmap's style inside this block, with any `changes` to matplotlib's settings."""
     with mpl.rc_context(_STYLE | dict(changes or {})):
         yield

@@ -1,7 +1,9 @@
 """Every analysis of one run, and their pooling over a model's seeds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -82,7 +84,11 @@ def _decoding(domains: np.ndarray, seed: int) -> dict[str, Measure]:
     n_domains, n_items, n_units = domains.shape
     x, y = np.tile(POSITIONS.astype(int), (n_domains, 1)).T
     measures = {}
-    for analysis, decoder in {"decode": cogmap.decode, "decode_vectors": cogmap.decode_vectors}.items():
+    decoders: dict[str, Callable[..., Any]] = {
+        "decode": cogmap.decode,
+        "decode_vectors": cogmap.decode_vectors,
+    }
+    for analysis, decoder in decoders.items():
         results = {
             axis: decoder(
                 domains.reshape(-1, n_units),

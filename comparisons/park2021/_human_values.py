@@ -10,7 +10,7 @@ from cogmap._errors import InputError
 from cogmap._files import read_table
 from comparisons.park2021._analysis import MAPS, Key, ModelAnalysis
 
-TERMS: dict[str, list[float] | list[str]] = {
+TERMS: dict[str, list] = {
     "bins": [30.0 * step for step in range(12)],
     "symmetry": [4, 5, 6, 7, 8],
     "rsa": list(MAPS),

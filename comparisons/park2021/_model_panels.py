@@ -25,7 +25,6 @@ def ramp(ax: Axes, study: Study) -> None:
         draw_seeds(ax, blocks[0][0], np.array([accuracy for _, accuracy in blocks]), model.name)
     draw_reference(ax, 0.5)
     ax.set(xlabel="Trial", ylabel="Accuracy", ylim=(0.42, 1.01), title="Learning in unseen domains")
-    ax.legend(loc="center right")
 
 
 def spread(ax: Axes, study: Study, key: Key, terms: dict, null: float, *, legend: bool = False) -> None:
@@ -81,7 +80,16 @@ def mds(ax: Axes, model: ModelAnalysis, layer: str, *, single_domain: bool) -> N
             LineCollection([points[pair]], colors=NULL_COLOR, lw=0.7, ls="-" if along_x else ":")
         )
     sizes = 12 + 16 * POSITIONS[:, 1]
-    ax.scatter(*points.T, c=POSITIONS[:, 0], s=sizes, cmap="viridis", edgecolors="white", lw=0.4, zorder=2)
+    ax.scatter(
+        points[:, 0],
+        points[:, 1],
+        c=POSITIONS[:, 0],
+        s=sizes,
+        cmap="viridis",
+        edgecolors="white",
+        lw=0.4,
+        zorder=2,
+    )
     which = "one domain" if len(rdms) == 1 else f"mean of {len(rdms)}"
     ax.set_title(f"{literal(model.name)}, {layer}\n{which} ({result.explained:.0%})", fontsize=8.5)
     ax.set_aspect("equal", adjustable="datalim")

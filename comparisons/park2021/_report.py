@@ -86,7 +86,6 @@ def _across(study: Study) -> str:
 def _overview(report: Report, study: Study) -> None:
     figure, axes = panels(2, 3, width=10, height=3.0)
     networks.ramp(axes[0], study)
-    axes[0].get_legend().remove()
     networks.distance_curve(axes[1], study, study.first.grid_layer)
     people.garvert_distance(axes[2])
     networks.grid_bins(axes[3], study)
@@ -109,6 +108,7 @@ def _learning(report: Report, study: Study) -> None:
     )
     figure, axes = panels(1, 3, widths=(1.4, 0.9, 1))
     networks.ramp(axes[0], study)
+    axes[0].legend(loc="center right")
     networks.spread(axes[1], study, ("behaviour", "learning"), {"accuracy": ""}, 0.5)
     axes[1].set(ylabel="Accuracy", title=f"Last {SCORED_TRIALS} trials", xticks=[])
     people.kumaran_accuracy(axes[2])

@@ -57,7 +57,7 @@ def load_entities(source: str, n_items: int, dimensions: int) -> Entities:
             f"The images in {source} have {pixels.shape[1]:,} values each; the limit is {_MOST_PIXELS:,} "
             f"(64 x 64 x 3). Shrink them, or pass a folder of images, which are shrunk as they are read."
         )
-    digest = hashlib.sha256(np.ascontiguousarray(pixels))
+    digest = hashlib.sha256(np.ascontiguousarray(pixels).data)
     digest.update(np.unique(labels, return_inverse=True)[1].astype(np.int64).tobytes())
     key = (digest.hexdigest()[:16], n_items, dimensions)
     if key not in _LAST_PREPARED:
