@@ -152,6 +152,7 @@ def memory_rdm(model: StoryModel, seed: int) -> cogmap.RDM:
 
 def rsa_models(rdm: cogmap.RDM) -> dict[str, cogmap.RDM]:
     """Conditions are alike if they share their role, or their filler."""
+    assert rdm.labels is not None
     parts = np.array([str(label).split() for label in rdm.labels]).T
     return {
         name: cogmap.RDM((part[:, None] != part).astype(float), rdm.labels)

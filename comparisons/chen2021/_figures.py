@@ -40,8 +40,8 @@ def curves(ax: Axes, points: pd.DataFrame, column: str, chance: float, title: st
     """A line per seed, with a dot where its training ended."""
     for name, runs in points.groupby("model", sort=False):
         for index, (_, rows) in enumerate(runs.groupby("seed")):
-            style = {"color": model_color(str(name)), "label": None if index else _short(name)}
-            ax.plot(rows["updates"], rows[column], linewidth=1, marker=".", markevery=[-1], **style)
+            color, label = model_color(str(name)), None if index else _short(name)
+            ax.plot(rows["updates"], rows[column], ".-", color=color, label=label, lw=1, markevery=[-1])
     draw_reference(ax, chance)
     ax.set(title=title, xlabel="Updates", xlim=(0, None), **_ACCURACY)
 

@@ -15,6 +15,7 @@ from models._checkpoint import Checkpoint
 from models._stories import family
 from models._stories.config import StoryConfig
 from models._stories.frames import PADDING
+from models._stories.learner import Student
 from models._stories.model import StoryModel
 from models._stories.stories import Stories
 from models._stories.task import Task
@@ -23,10 +24,11 @@ from models._training import train
 PAPER_NETWORKS = ("story-rnn", "story-lstm", "story-fastweights", "story-ntm")
 NETWORKS = (*PAPER_NETWORKS, "story-dnc")
 TEST_STORIES = 1000
-POOL_SIZES = (6, 12, 25, 50, 100, 400)
+POOL_SIZES = (6, 25, 50, 100, 400)
 
-_SHORT = {"epochs": 20, "max_cpu_seconds": 120}
+_SHORT: dict[str, Any] = {"epochs": 12, "validation_stories": 500, "max_cpu_seconds": 120}
 _BARRED = _SHORT | {"schema": "fixed-frame", "fillers": "barred", "pool_size": 1000}
+_BARRED |= {"epochs": 24, "updates_per_epoch": 125}  # the same budget; these tasks are learnt sooner
 _MOVED_WORDS = 4  # the paper's shuffled story starts with the last four words of the frame
 
 
@@ -117,27 +119,24 @@ def learning_curve(checkpoint: Checkpoint) -> pd.DataFrame:
 
 def measure(checkpoint: Checkpoint) -> dict[str, Any]:
     """A row of a result table, for a run on a finite pool of fillers."""
-    model = load_model(checkpoint)
-    task = model.task
+    task = load_model(checkpoint).task
+    student = Student(task, "cpu")  # for its fused forward pass
+    student.model.load(checkpoint.state)
     test = task.test(TEST_STORIES, seed=1)  # seed 0 gave the learning curve
-    chosen = test.choose(model.outputs(test))
+    chosen = test.choose(student.outputs(test))
     correct = chosen == test.solutions
     row = describe(checkpoint) | {"candidates": test.n_candidates, "test_accuracy": correct.mean()}
     row |= {f"test_Q{role}": value for role, value in test.accuracy_by_query(correct).items()}
     row["validation_accuracy"] = checkpoint.curve[-1]["validation_accuracy"]
     fresh = task.fresh(TEST_STORIES)
-    row |= {"fresh_candidates": fresh.n_candidates, "fresh_accuracy": _accuracy(model, fresh)}
+    row |= {"fresh_candidates": fresh.n_candidates, "fresh_accuracy": student.correct(fresh).mean()}
     if task.config.fillers == "unseen":
         row["answers_from_training"] = np.isin(chosen, task.corpus["training"].cast).mean()
     if task.config.schema == "fixed-frame":
-        row["shuffled_accuracy"] = _accuracy(model, shuffled_stories(task, TEST_STORIES))
-        statistics = even_against_odd(model.outputs(ambiguous_stories(task)))
+        row["shuffled_accuracy"] = student.correct(shuffled_stories(task, TEST_STORIES)).mean()
+        statistics = even_against_odd(student.outputs(ambiguous_stories(task)))
         row |= {f"t_Q{role}": t for role, t in zip(task.layout.roles, statistics, strict=True)}
     return row
-
-
-def _accuracy(model: StoryModel, stories: Stories) -> float:
-    return float(np.mean(stories.choose(model.outputs(stories)) == stories.solutions))
 
 
 def shuffled_stories(task: Task, count: int) -> Stories:
