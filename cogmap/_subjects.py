@@ -49,14 +49,20 @@ def group_columns(
     """Table columns for two subjects or more.
 
     `estimates` is subjects x terms, and `null` is the group's mean under each permutation, draws x terms.
+
+    Subjects who saw the same stimuli can share one accidental pattern, which a t test takes for an effect.
+    So `p` is no smaller than `p_fixed`, unless no permutation reaches the group's mean.
     """
     test = across_subjects(estimates, null_means)
+    p_fixed = permutation_p(test.estimate, null)
+    is_confirmed = p_fixed == 1 / (len(null) + 1)
     return {
         "estimate": test.estimate,
         "ci_low": test.ci_low,
         "ci_high": test.ci_high,
-        "p": test.p,
+        "p": np.where(is_confirmed, test.p, np.fmax(test.p, p_fixed)),
         "n": np.full(test.p.shape, len(estimates)),
         "t": test.t,
-        "p_fixed": permutation_p(test.estimate, null),
+        "p_subjects": test.p,
+        "p_fixed": p_fixed,
     }

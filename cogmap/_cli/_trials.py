@@ -175,12 +175,6 @@ def _decode(page: Page, rows: Observations, role: str, options: Options) -> None
 
 
 def _claim_decodable(page: Page, what: str, row: pd.Series, score: str, rows: Observations) -> None:
-    if "item" in rows and "p_fixed" in row:
-        page.section.paragraph(
-            f"The {rows.subject_noun} may share chance features of the items, so the verdict takes the "
-            f"larger of `p` and `p_fixed`."
-        )
-        row = pd.Series({**row, "p": np.fmax(row["p"], row["p_fixed"])})
     found = evidence(row, score, _counted(rows))
     page.test(f"{what} can be decoded", row["p"], found, above_chance=row["estimate"] > row["chance"])
 

@@ -43,8 +43,9 @@ def decode(
     The null is that `y` is unrelated to `X`. Labels are shifted circularly within runs, or with
     `permutation="shuffle"` shuffled; with `test`, only the training labels are. With one subject, `p` is the
     permutation p, `n` counts the tested observations, and the interval is Wilson's, widened to the spread of
-    the null. With several, `p` is the t test of each subject's score minus its own null mean (minus chance,
-    if `n_permutations=0`), and `p_fixed` is the permutation p of the group's mean.
+    the null. With several, `p_subjects` is the t test of each subject's score minus its own null mean (minus
+    chance, if `n_permutations=0`), and `p_fixed` is the permutation p of the group's mean. `p` is the larger,
+    or `p_subjects` if no permutation reaches that mean.
     """
     study = Study.read(X, y, runs, subjects, test, name="y", vectors=False, timed=False)
     settings = _settings(cv, test, estimator, alpha, scale, fit_intercept, permutation, n_permutations, seed)

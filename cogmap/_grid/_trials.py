@@ -81,8 +81,9 @@ def grid_code(
     symmetry that the angles cannot test is refused: see `check_directions`.
 
     The null is that no k-fold modulation keeps its phase from run to run; the estimate's mean is then zero.
-    With several subjects, `p` and the interval are a t test across them, and `p_fixed` is the permutation p
-    of the group's mean. With one, `n` counts observations, `p` repeats the whole procedure on residuals that
+    With several subjects, `p_subjects` and the interval are a t test across them, `p_fixed` is the
+    permutation p of the group's mean, and `p` is the larger, or `p_subjects` if no permutation at all
+    reaches that mean. With one, `n` counts observations, `p` repeats the whole procedure on residuals that
     are shifted circularly within runs (or shuffled, with `permutation="shuffle"`), and the interval is the
     estimate plus and minus the 95th percentile of that null's size. With under 4 runs, the permutation null
     of a region is narrower: that no run has any k-fold modulation.

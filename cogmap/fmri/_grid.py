@@ -150,8 +150,8 @@ def bold_grid_code(
     With several subjects, `p` and the interval are a t test across them; its null is that no k-fold
     modulation keeps its phase from run to run. With one, the null is that there is no such modulation: `p`
     repeats the procedure on `n_permutations` draws of the coefficients' error, whose size is measured from
-    the residuals (for a group, that is `p_fixed`). The interval is then as wide as 95% of that null, and `n`
-    counts the events with an angle.
+    the residuals. The interval is then as wide as 95% of that null, and `n` counts the events with an angle.
+    For a group that test is `p_fixed`, which guards `p` as in `cogmap.grid_code`.
     """
     if not isinstance(angle, str):
         raise InputTypeError(f"angle must name a column of the events; got {angle!r}.")

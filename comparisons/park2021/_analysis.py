@@ -103,8 +103,6 @@ def _decoding(domains: np.ndarray, seed: int) -> dict[str, Measure]:
             for axis, (ranks, other_ranks) in {"x": (x, y), "y": (y, x)}.items()
         }
         table = pd.concat([result.table for result in results.values()]).set_axis(list(results))
-        if n_domains > 1:  # a network's domains may share one map, and with it any chance success
-            table = table.assign(p_subjects=table["p"], p=table[["p", "p_fixed"]].max(axis=1))
         measures[analysis] = Measure(
             table, pd.DataFrame({k: r.subject_estimates for k, r in results.items()})
         )

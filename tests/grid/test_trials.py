@@ -108,13 +108,16 @@ def test_groups_are_t_tests_of_each_subjects_own_estimate(analysis):
     last = analysis(X[-160:], angles[-160:], runs=runs[-160:], n_permutations=0)
     np.testing.assert_allclose(own.loc["a"], last.table["estimate"])
     test = stats.ttest_1samp(own, 0, alternative="greater")
-    np.testing.assert_allclose(result.table["p"], test.pvalue, atol=1e-9)
+    np.testing.assert_allclose(result.table["p_subjects"], test.pvalue, atol=1e-9)
+    p_fixed = result.table["p_fixed"]
+    guarded = np.where(p_fixed == 0.1, test.pvalue, np.maximum(test.pvalue, p_fixed))
+    np.testing.assert_allclose(result.table["p"], guarded, atol=1e-9)
     interval = stats.ttest_1samp(own, 0).confidence_interval()
     np.testing.assert_allclose(result.table[["ci_low", "ci_high"]].T, interval, atol=1e-9)
     assert (result.table["n"] == 5).all()
     for k in 4, 5, 7, 8:
         paired = stats.ttest_rel(own[6], own[k], alternative="greater")
-        assert result.contrasts.loc[k, "p"] == pytest.approx(paired.pvalue, abs=1e-9)
+        assert result.contrasts.loc[k, "p_subjects"] == pytest.approx(paired.pvalue, abs=1e-9)
 
 
 def test_one_subjects_interval_covers_the_amplitude():

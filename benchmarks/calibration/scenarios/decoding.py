@@ -125,7 +125,7 @@ def _rows() -> list[Scenario]:
         second_set="unrelated",
     )
     add(decode, [GROUP], around_zero, label=", `test`", **varying)
-    add(decode, [GROUP], one_map, label=", `p_fixed`", shared=True, column="p_fixed")
+    add(decode, [GROUP], one_map, shared=True)
     add(
         vectors,
         both,
@@ -150,7 +150,7 @@ def _rows() -> list[Scenario]:
 
     add(decode, [ONE], in_blocks, "misuse", ', `permutation="shuffle"`', permutation="shuffle", **blocks)
     add(decode, [GROUP], around_zero, "misuse", ", `test`, `p_fixed`", column="p_fixed", **varying)
-    add(decode, [GROUP], one_map, "misuse", shared=True)
+    add(decode, [GROUP], one_map, "misuse", ", `p_subjects`", shared=True, column="p_subjects")
     return rows
 
 

@@ -84,7 +84,7 @@ def trials(
         runs=np.tile(runs, n_subjects),
         subjects=np.repeat(range(n_subjects), len(angles)),
         symmetries=(4, 6) if column == "contrast" else (6,),
-        n_permutations=99 if n_subjects == 1 or column == "p_fixed" else 0,  # the t test needs none
+        n_permutations=99 if n_subjects == 1 or shared or column == "p_fixed" else 0,  # the t test needs none
         seed=seed,
         **options,
     )
@@ -135,11 +135,11 @@ def _trial_rows() -> list[Scenario]:
     for analysis in code, similarity:
         add(analysis, both, on_lattice, **leaky)
         add(analysis, both, drifting, **smooth)
+        add(analysis, [GROUP], one_signal, shared=True)
         add(analysis, [GROUP], around_zero, **varying)
         add(analysis, [ONE], "3 runs of 16 trials, 20 units", n_runs=3, n_trials=16, n_units=20)
     add(code, both, "run offsets of SD 5, uneven directions", directions="biased", offsets=5.0)
     add(code, [ONE], "a covariate that is six-fold drives the signal", covariate=True)
-    add(code, [GROUP], one_signal, label=", `p_fixed`", shared=True, column="p_fixed")
     add(code, [ONE], drifting, label=', `phase="unit"`', phase="unit", n_units=20, **smooth)
     wandering = "six-fold tuning whose phase is random in each run"
     add(code, [ONE], f"4 runs, {wandering}", n_runs=4, wanders=True)
@@ -188,7 +188,7 @@ def _trial_rows() -> list[Scenario]:
     )
     add(code, [GROUP], around_zero, "misuse", ", `p_fixed`", column="p_fixed", **varying)
     add(code, [ONE], f"2 runs, {wandering}", "misuse", wanders=True)
-    add(code, [GROUP], one_signal, "misuse", shared=True)
+    add(code, [GROUP], one_signal, "misuse", ", `p_subjects`", shared=True, column="p_subjects")
     return rows
 
 
