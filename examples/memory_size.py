@@ -2,7 +2,7 @@
 
     python examples/memory_size.py
 
-Sweeps the number of slots H with all else equal, which takes about 8 minutes of CPU time, and tests each
+Sweeps the number of slots H with all else equal, which takes about 7 minutes of CPU time, and tests each
 run in 100 unseen domains. It can be stopped and run again.
 """
 
@@ -38,18 +38,8 @@ def measure(folder: Path, seed: int) -> dict[str, float]:
     return row
 
 
-models(
-    "sweep",
-    "grid-h500",
-    "--set",
-    f"slots={','.join(map(str, SLOTS))}",
-    "--seeds",
-    3,
-    "--epochs",
-    1000,
-    "--out",
-    OUT,
-)
+slots = ",".join(map(str, SLOTS))
+models("sweep", "grid-h500", "--set", f"slots={slots}", "--seeds", 3, "--epochs", 300, "--out", OUT)
 runs = pd.read_csv(OUT / "sweep.csv").set_index(["slots", "seed"])["folder"]
 table = pd.DataFrame([measure(Path(folder), seed) for (_, seed), folder in runs.items()], runs.index)
 table.to_csv(OUT / "memory-size.csv")

@@ -1,10 +1,11 @@
 """A user's own structure, from a table of edges."""
 
+import unicodedata
 from pathlib import Path
 
 import numpy as np
 
-from cogmap._errors import InputError
+from cogmap._errors import InputError, warn
 from cogmap._files import read_table
 from models._relational.structure import Edge, from_edges
 
@@ -15,7 +16,14 @@ def read_edge_list(path: Path) -> list[Edge]:
     """The listed edges, and the reverse of each, under its relation's converse."""
     columns = ("first", "second", "relation", "cue")
     table = read_table(path, required=columns[:2], text=columns, complete=columns, index_by_line=True)
+    if "relation" not in table and (unused := [name for name in table if name not in columns]):
+        warn(
+            f"{path} has no column relation, so all its pairs get the same one. Not used: "
+            f"{', '.join(unused)}."
+        )
     table = table.assign(relation=table.get("relation", "leads to"), cue=table.get("cue", ""))
+    for names in (["first", "second"], ["relation"], ["cue"]):
+        _check_spelling(table[names].to_numpy().ravel(), path)
     relations: dict[Pair, str] = {}
     lines: dict[Pair, int] = {}
     for line, first, second, relation, cue in table[list(columns)].itertuples():
@@ -34,6 +42,14 @@ def read_edge_list(path: Path) -> list[Edge]:
     edges = [(*pair, relation) for pair, relation in relations.items()]
     _check_learnable(edges, path)
     return edges
+
+
+def _check_spelling(names: np.ndarray, path: Path) -> None:
+    spellings: dict[str, str] = {}
+    for name in names:
+        other = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if other != name:
+            raise InputError(f"{path} has both {other!r} and {name!r}. Spell them alike, or rename one.")
 
 
 def _converses(relations: dict[Pair, str], lines: dict[Pair, int], path: Path) -> dict[tuple[str, str], str]:

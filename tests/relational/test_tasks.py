@@ -73,6 +73,7 @@ def test_an_edge_list_gains_the_reverse_of_each_pair(tmp_path):
         ("A,B,above\nB,A,above\nB,C,above\n", "contradictory"),
         ("A,B,above\nB,A,above\n", "contradictory"),
         ("A,B,above\nB,A,below\nB,C,above\nC,B,beside\n", "contradictory"),
+        ("A,B,above\nB,C,Above\n", "both 'above' and 'Above'"),
         ("A,A,above\n", "A to itself"),
         ("A,B,above\nC,D,above\n", "disconnected: no path leads from A to C"),
         ("A,,above\n", "line 2"),
