@@ -137,7 +137,7 @@ def controls(ax: Axes, study: Study, source: str) -> None:
     for place, sources in enumerate(study.controls.values()):
         _effect_and_null(ax, place, sources[source]["grid_against_shuffles"].table.loc[6], SIMULATED_COLOR)
     ax.set_xticks(range(len(study.controls)), study.controls, rotation=45, ha="right", rotation_mode="anchor")
-    ax.set_title(f"Simulated populations, phase: {source}")
+    ax.set_title(f"Simulated, phase: {source}")
     _finish_shuffle_panel(ax)
 
 

@@ -24,7 +24,7 @@ from models._training import train
 PAPER_NETWORKS = ("story-rnn", "story-lstm", "story-fastweights", "story-ntm")
 NETWORKS = (*PAPER_NETWORKS, "story-dnc")
 TEST_STORIES = 1000
-POOL_SIZES = (6, 25, 50, 100, 400)
+POOL_SIZES = (6, 12, 25, 50, 100, 400)
 
 _SHORT: dict[str, Any] = {"epochs": 12, "validation_stories": 500, "max_cpu_seconds": 120}
 _BARRED = _SHORT | {"schema": "fixed-frame", "fillers": "barred", "pool_size": 1000}
@@ -157,4 +157,4 @@ def ambiguous_stories(task: Task) -> Stories:
 
 def even_against_odd(vectors: np.ndarray) -> np.ndarray:
     """For each row, the two-sample t of its even entries against its odd ones."""
-    return stats.ttest_ind(vectors[:, ::2], vectors[:, 1::2], axis=1).statistic
+    return stats.ttest_ind(vectors[:, ::2], vectors[:, 1::2], axis=1).statistic.astype(float)

@@ -32,13 +32,14 @@ def test_shipped_models_are_their_recipes_and_work_on_held_out_classes(
 ):
     sample, checkpoints = str(real_data("cifar100/sample.npz")), find_checkpoints(name)
     assert [checkpoint.seed for checkpoint in checkpoints] == list(range(n_seeds))
+    digest = load_entities(sample, len(parse_structure(ZOO[name].recipe.config.structure).items), 700).digest
     accuracies = []
     for checkpoint in checkpoints:
         config = config_of(checkpoint)
         assert config.changed({"entities": "synthetic"}) == ZOO[name].recipe.config
         assert checkpoint.status == "complete"
         assert checkpoint.command.startswith(f"python -m models train {name} ")
-        assert checkpoint.data_digest == load_entities(sample, 16, 700).digest
+        assert checkpoint.data_digest == digest
         trace = export_trace(checkpoint, seed=checkpoint.seed, entities=sample, trials=trials)
         accuracies.append(trace["reward"][:, -100:].mean())
     # Another processor rounds differently, and so in effect draws other trials.
