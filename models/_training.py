@@ -101,7 +101,8 @@ def _train_to_end(runs: list[_Run], config: Config, learner: Learner, show_progr
     stages = {round(fraction * config.epochs) for fraction in _STAGE_FRACTIONS}
     with progress_bar(show=show_progress) as progress:
         start = min(run.checkpoint.epoch for run in runs)
-        task = progress.add_task(runs[0].checkpoint.name, total=config.epochs, completed=start)
+        total = config.epochs
+        task = progress.add_task(runs[0].checkpoint.name, total=total, completed=start)
         while unfinished := [run for run in runs if run.checkpoint.status == RUNNING]:
             # After a kill, some runs of a batch may be behind the others.
             epoch = min(run.checkpoint.epoch for run in unfinished)
@@ -109,7 +110,18 @@ def _train_to_end(runs: list[_Run], config: Config, learner: Learner, show_progr
             advanced = _next_checkpoints([run.checkpoint for run in batch], config, learner)
             for run, checkpoint in zip(batch, advanced, strict=True):
                 run.accept(checkpoint, is_stage=checkpoint.epoch in stages)
-            progress.update(task, completed=epoch + 1, description=_describe(advanced))
+            expected = max(_expected_epochs(checkpoint, config) for checkpoint in advanced)
+            if not max(0.9 * expected, epoch + 1) <= total <= 1.1 * expected:  # a change resets the time left
+                total = expected
+            progress.update(task, completed=epoch + 1, total=total, description=_describe(advanced))
+
+
+def _expected_epochs(checkpoint: Checkpoint, config: Config) -> int:
+    """All epochs, or as many as will fit under the time cap at the pace so far."""
+    if not (config.max_cpu_seconds and checkpoint.cpu_seconds):
+        return config.epochs
+    fitting = math.ceil(checkpoint.epoch * config.max_cpu_seconds / checkpoint.cpu_seconds)
+    return min(config.epochs, max(checkpoint.epoch, fitting))
 
 
 def _next_checkpoints(current: list[Checkpoint], config: Config, learner: Learner) -> list[Checkpoint]:

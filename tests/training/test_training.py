@@ -12,7 +12,7 @@ import safetensors.numpy
 
 from cogmap import CogmapError, InputError
 from models import _training
-from models._checkpoint import FILE_NAME, load_checkpoint, save_checkpoint
+from models._checkpoint import FILE_NAME, Checkpoint, load_checkpoint, save_checkpoint
 from models._relational.learner import RelationalLearner
 from models._zoo import ZOO, config_of, export_trace, find_checkpoint
 
@@ -135,6 +135,12 @@ def test_the_kernel_lets_a_divergence_show(tmp_path):
     with pytest.raises(_training.TrainingError, match="non-finite"):
         train({0: tmp_path}, TINY.changed({"learning_rate": 1e30}))
     assert all(np.isfinite(array).all() for array in load_checkpoint(tmp_path).state.values())
+
+
+@pytest.mark.parametrize(("cap", "expected"), [(0.0, 16), (5.0, 10), (1.0, 4), (100.0, 16)])
+def test_the_time_left_allows_for_a_time_cap(cap, expected):
+    so_far = Checkpoint("grid-h50", {}, 0, {}, epoch=4, cpu_seconds=2.0)
+    assert _training._expected_epochs(so_far, TINY.changed({"max_cpu_seconds": cap})) == expected
 
 
 def test_a_time_cap_ends_the_run_and_is_recorded(tmp_path):
