@@ -3,6 +3,7 @@
 from cogmap.plot import PALETTE
 from cogmap.plot._theme import draw_reference
 from comparisons._style import block_means, legend_below, panels
+from comparisons.kumaran2012._panels import SCORE_RANGE
 from paper_figures._page import PAGE, Drawing, letter
 from paper_figures._results import Results
 
@@ -20,7 +21,7 @@ def draw(results: Results) -> Drawing:
         draw_reference(top, 0.5)
         top.set(title=f"{name}: relational inference", xlabel="Trial", ylabel="Accuracy", ylim=(0.45, 1.02))
         bottom.set(
-            title=f"{name}: transitive inference", xlabel="Trial", ylabel="Inference score", ylim=(1, 3.05)
+            title=f"{name}: transitive inference", xlabel="Trial", ylabel="Inference score", ylim=SCORE_RANGE
         )
     letter(axes)
     legend_below(figure, axes[0], columns=8)

@@ -11,6 +11,8 @@ from comparisons._human import human_table
 from comparisons._style import block_means, draw_message, draw_seeds, model_color
 from comparisons.kumaran2012._study import GRAPHS, ORDERS, TRIALS, Study
 
+SCORE_RANGE = (0, 3.05)
+
 
 def _kumaran(ax: Axes, measure: str) -> None:
     """Beyond the last trial, since the trial at which people were scored is not comparable."""
@@ -19,13 +21,13 @@ def _kumaran(ax: Axes, measure: str) -> None:
 
 
 def stages(ax: Axes, study: Study) -> None:
-    shades = sns.light_palette(model_color("line"), len(study.stages) + 2)[2:]
+    shades = sns.color_palette("viridis_r", len(study.stages))
     for (epoch, rewards), shade in zip(study.stages.items(), shades, strict=True):
         ax.plot(*block_means(rewards), color=shade, label=f"{epoch:,} epochs")
     ax.plot(*block_means(study.ideal), ":", color=NULL_COLOR, label="ideal observer")
     _kumaran(ax, "accuracy")
     draw_reference(ax, 0.5)
-    ax.set(xlabel="Trial", ylabel="Accuracy", title="line, seed 0, by training stage")
+    ax.set(xlabel="Trial", ylabel="Accuracy", ylim=(0.47, 1.02), title="line, seed 0, by training stage")
     ax.legend(loc="lower right", bbox_to_anchor=(1, 0.06), ncols=2, columnspacing=0.8)
 
 
@@ -45,7 +47,7 @@ def inference(ax: Axes, study: Study, measure: str, normalisation: str) -> None:
         draw_seeds(ax, values["probe_trial"].to_numpy(), values.to_numpy(), name)
     if measure == "score":
         _kumaran(ax, "inference_score")
-    labels = {"score": ("Inference score", (1, 3.05)), "confidence": ("Confidence", (0.5, 1.01))}
+    labels = {"score": ("Inference score", SCORE_RANGE), "confidence": ("Confidence", (0.5, 1.01))}
     title = {"once": "Normalised once", "per_step": "Equation 11 as printed"}[normalisation]
     ax.set(xlabel="Trial", ylabel=labels[measure][0], ylim=labels[measure][1], title=title)
 

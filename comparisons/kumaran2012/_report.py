@@ -141,7 +141,10 @@ def _fresh(report: Report, study: Study) -> None:
 
 def _graphs(report: Report, study: Study) -> None:
     section = report.section("Other structures")
-    section.paragraph("The same model on a cycle of 8 items, and on a binary tree of 7 with four relations.")
+    section.paragraph(
+        "The model of the 7-item order, with its 50 slots, on a cycle of 8 items and on a binary tree of 7 "
+        "with four relations."
+    )
     figure, axes = panels(1, 3)
     _panels.ramps(axes[0], study, GRAPHS)
     for ax, layer in zip(axes[1:], LAYERS, strict=True):

@@ -2,7 +2,6 @@
 
 import itertools
 
-import numpy as np
 import pandas as pd
 
 from cogmap._report import Report
@@ -93,8 +92,8 @@ def experiment_table(study: Study, *experiments: str) -> pd.DataFrame:
         rows[name, experiment] = {
             "seeds": seeds_done(study, experiment, name),
             "ended": ", ".join(runs["status"].unique()) or None,
-            "CPU seconds": runs["cpu_seconds"].mean().round() if len(runs) else np.nan,
-            "training trials": runs["training_trials"].mean(),
+            "CPU seconds": runs["cpu_seconds"].mean(),
+            "training trials": f"{runs['training_trials'].mean():,.0f}" if len(runs) else None,
             "chance": runs["chance"].mean(),
             "in training domains": mean_and_sd(runs["seen_accuracy"]),
             "in test domains": mean_and_sd(runs["test_accuracy"]),

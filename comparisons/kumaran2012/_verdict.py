@@ -31,7 +31,8 @@ RULES = (
 def add_verdict(report: Report, study: Study) -> None:
     _learning(report, study)
     _inference(report, study)
-    _symbolic_distance(report, study)
+    for name in ORDERS:
+        _symbolic_distance(report, study, name)
     for name in BASELINES:
         _baseline(report, study, name)
     for name in dict.fromkeys(job.model for job in JOBS if job.experiment == "fresh"):
@@ -57,7 +58,8 @@ def _learning(report: Report, study: Study) -> None:
         "The ramp within a domain gets faster with training",
         outcome_of(test["p"]),
         f"One seed's accuracy in the first 200 trials: {means} epochs; last against first, "
-        f"{format_p(test['p'])} across domains.",
+        f"{format_p(test['p'])} across domains."
+        + ("" if early.mean().is_monotonic_increasing else " The gain is not steady."),
     )
 
 
@@ -86,17 +88,19 @@ def _inference(report: Report, study: Study) -> None:
     )
 
 
-def _symbolic_distance(report: Report, study: Study) -> None:
-    accuracy, human = study.models["line"].by_distance("correct"), human_table("jensen2015")
+def _symbolic_distance(report: Report, study: Study, name: str) -> None:
+    accuracy, human = study.models[name].by_distance("correct"), human_table("jensen2015")
     slopes = pd.DataFrame({"slope": np.polyfit(accuracy.columns, accuracy.T, 1)[0]})
     test = group_test(slopes)
-    report.add_results(test, "symbolic_distance_effect", model="line", model_seed="all", normalisation="once")
+    report.add_results(test, "symbolic_distance_effect", model=name, model_seed="all", normalisation="once")
+    nearest, furthest = accuracy.mean().iloc[[0, -1]]
     human_slope = np.polyfit(human["symbolic_distance"], human["accuracy"], 1)[0]
     report.claim(
-        "line, like people, is more accurate on items that are further apart",
+        f"{name}, like people, is more accurate on items that are further apart",
         outcome_of(test["p"].iloc[0]),
-        f"Accuracy changes by {slopes['slope'].mean():+.4f} a rank, {format_p(test['p'].iloc[0])} across "
-        f"seeds; in Jensen et al.'s means, by {human_slope:+.4f}. The paper does not test this.",
+        f"Accuracy goes from {nearest:.2f} to {furthest:.2f}, by {slopes['slope'].mean():+.3f} a rank, "
+        f"{format_p(test['p'].iloc[0])} across seeds; in Jensen et al.'s means, by {human_slope:+.3f}. The "
+        "paper does not test this.",
     )
 
 
