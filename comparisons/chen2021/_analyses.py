@@ -56,7 +56,7 @@ def analyse(checkpoint: Checkpoint, seed: int) -> Network:
     model = experiments.load_model(checkpoint)
     stories = model.task.test(experiments.TEST_STORIES, seed)
     test = trace_of(model, stories, ("write_weights", "read_weights"))
-    same = export_trace(checkpoint, seed=seed, stories=DECODING_STORIES, frames="same")
+    same = decoding_trace(checkpoint, seed)
     layers = [layer for layer in ("hidden", "memory") if layer in same]
     return Network(
         run=experiments.describe(checkpoint),
@@ -71,6 +71,10 @@ def analyse(checkpoint: Checkpoint, seed: int) -> Network:
         rdm=memory_rdm(model, seed) if "memory" in same else None,
         lesions=lesion_roles(model, test, seed) if checkpoint.name == LESIONED else None,
     )
+
+
+def decoding_trace(checkpoint: Checkpoint, seed: int) -> xr.Dataset:
+    return export_trace(checkpoint, seed=seed, stories=DECODING_STORIES, frames="same")
 
 
 def _decoding_problem(

@@ -67,6 +67,16 @@ def unlimited(study: Study) -> Figure:
     return figure
 
 
+def even_queries(stored: Stored) -> Figure:
+    figure, (left, right) = panels(1, 2, width=10, height=3.1)
+    accuracies, scores = ({f"{prefix}_Q{role}": role for role in ROLES} for prefix in ("test", "decoding"))
+    bars(left, stored.runs, accuracies, 1 / stored.runs["candidates"].iloc[0], "Test, by query (stored)")
+    bars(right, stored.runs, scores, 0.5, "Decoding at the query (stored)")
+    right.set_ylabel("Rank score")
+    legend_below(figure, left)
+    return figure
+
+
 def curves_by_query(study: Study) -> Figure:
     figure, axes = panels(1, len(study.networks), width=10, height=2.6)
     for ax, (name, seeds) in zip(axes, study.networks.items(), strict=True):

@@ -23,7 +23,17 @@ def build_report(study: Study) -> Report:
     )
     add_verdict(report, study)
     with theme():
-        for section in (_limited, _unlimited, _decoding, _slots, _rsa, _correlation, _pool_size, _lesions):
+        for section in (
+            _limited,
+            _unlimited,
+            _even_queries,
+            _decoding,
+            _slots,
+            _rsa,
+            _correlation,
+            _pool_size,
+            _lesions,
+        ):
             section(report, study)
     return report
 
@@ -34,7 +44,7 @@ def _stored_section(report: Report, title: str, stored: Stored, text: str) -> Se
     endings = ", ".join(
         f"{count} by {reason}" for reason, count in stored.runs["ended_by"].value_counts().items()
     )
-    section.paragraph(f"{text} Of {len(stored.runs)} runs, training was ended in {endings}.")
+    section.paragraph(f"{text} The {len(stored.runs)} runs were ended: {endings}.")
     return section
 
 
@@ -77,7 +87,7 @@ def _unlimited(report: Report, study: Study) -> None:
     text = (
         f"Every story has fresh fillers, in training and in the {TEST_STORIES:,} test stories. All networks "
         "have the same budget of updates, and stop sooner if they reach their criterion on validation "
-        "stories."
+        "stories. Training and validation ask for the rarer roles more often than the test does."
     )
     section = _live_section(report, "Experiment 3: unlimited fillers", study, text)
     section.figure(_figures.unlimited(study), "experiment3", _BARS)
@@ -89,6 +99,24 @@ def _unlimited(report: Report, study: Study) -> None:
     for name, seeds in study.networks.items():
         report.add_results(
             group_test(study.accuracy.loc[name], seeds[0].chance), "experiment3", model=name, source="live"
+        )
+
+
+def _even_queries(report: Report, study: Study) -> None:
+    stored = study.stored["even-queries"]
+    text = (
+        "Our recipes ask for rare roles more often, which raises validation accuracy. The paper does not. "
+        "A network that cannot hold every role learns those that pay, so here the RNN and the LSTM train "
+        "again with every query that a story answers equally likely."
+    )
+    section = _stored_section(report, "Experiment 3 with even queries", stored, text)
+    section.figure(
+        _figures.even_queries(stored), "even-queries", "Bars are means, dots are seeds, and chance is dashed."
+    )
+    _add_stored(report, section, "even_queries", stored)
+    for name, scores in stored.by_query("decoding").groupby("model"):
+        report.add_results(
+            group_test(scores, 0.5), "decoding_even_queries", model=name, source="stored", layer="hidden"
         )
 
 

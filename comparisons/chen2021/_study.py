@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,15 @@ from models._tensors import flushing_denormals
 from models._zoo import find_checkpoints, runs_in
 
 ROLES = ["Subject", "Friend", "Emcee", "Poet", "Drink", "Dessert"]
+
+
+class ByQuery(NamedTuple):
+    """One network's results, each as seeds x roles."""
+
+    accuracy: pd.DataFrame
+    asked: pd.DataFrame  # the number of test stories
+    decoding: pd.DataFrame  # from the hidden state, at the query
+    p_decoding: pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -48,6 +58,15 @@ class Study:
         return pd.DataFrame(
             {n.run["seed"]: n.decoding_at_query[layer][column] for n in self.networks[name]}
         ).T
+
+    def by_query(self, name: str, *, even: bool) -> ByQuery:
+        """Of experiment 3's network or, if `even`, of the same trained without favouring rare queries."""
+        if even:
+            tables = map(self.stored["even-queries"].by_query, ("test", "asked", "decoding", "p_decoding"))
+            return ByQuery(*(table.loc[name] for table in tables))
+        asked = pd.DataFrame({n.run["seed"]: n.answers["query"].value_counts() for n in self.networks[name]})
+        decoding = (self.at_query(name, "hidden", column) for column in ("estimate", "p"))
+        return ByQuery(self.accuracy.loc[name, ROLES], asked.T, *decoding)
 
     def slot_match(self, name: str) -> pd.DataFrame:
         """A row per seed: how far each query reads where its role was written."""

@@ -4,12 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import stats
 
 from cogmap._report import Outcome, Report, format_p
 from comparisons._group import ALPHA
 from comparisons.chen2021._study import ROLES, Study
-from models._stories.experiments import PAPER_NETWORKS, TEST_STORIES
+from models._stories.experiments import PAPER_NETWORKS, TEST_STORIES, WITHOUT_MEMORY
 
 SOLVED, PERFECT = 0.95, 0.99
 LARGE_DROP, SMALL_DROP = 0.5, 0.1
@@ -22,8 +23,9 @@ _MEMORY_NETWORKS = ("story-fastweights", "story-ntm")
 
 
 def add_verdict(report: Report, study: Study) -> None:
-    for claims in (_limited, _unlimited, _decoding, _slots, _correlation, _retention, _open_questions):
+    for claims in (_limited, _unlimited, _without_memory, _decoding, _slots, _correlation, _retention):
         claims(report, study)
+    _open_questions(report, study)
 
 
 def outcome(parts: Iterable[bool]) -> Outcome:
@@ -31,8 +33,8 @@ def outcome(parts: Iterable[bool]) -> Outcome:
     return Outcome.HOLDS if all(held) else Outcome.PARTLY if any(held) else Outcome.DOES_NOT_HOLD
 
 
-def above_chance(accuracy: Iterable[float], chance: float, n: int = TEST_STORIES) -> bool:
-    return all(stats.binom.sf(round(value * n) - 1, n, chance) < ALPHA for value in accuracy)
+def above_chance(accuracy: ArrayLike, chance: float, n: ArrayLike = TEST_STORIES) -> bool:
+    return bool((stats.binom.sf(np.round(np.multiply(accuracy, n)) - 1, n, chance) < ALPHA).all())
 
 
 def _listed(values: pd.Series, style: str = ".1%") -> str:
@@ -86,11 +88,6 @@ def _limited(report: Report, study: Study) -> None:
     )
 
 
-def _query_above_chance(study: Study, name: str, role: str) -> bool:
-    asked = [(n.answers.loc[n.answers["query"] == role, "correct"], n.chance) for n in study.networks[name]]
-    return all(above_chance([correct.mean()], chance, len(correct)) for correct, chance in asked)
-
-
 def _unlimited(report: Report, study: Study) -> None:
     accuracy, chance = study.accuracy, study.networks["story-ntm"][0].chance
     means = accuracy.groupby("model", sort=False).mean()
@@ -107,20 +104,6 @@ def _unlimited(report: Report, study: Study) -> None:
         f"Worst query of the worst seed: {_listed(worst[[*_MEMORY_NETWORKS, 'story-dnc']])}.",
         paper="all six",
     )
-    report.claim(
-        "Experiment 3: the RNN solves no query",
-        bool((accuracy.loc["story-rnn", ROLES] < SOLVED).all(axis=None)),
-        f"{_listed(means.loc['story-rnn', ROLES], '.0%')}.",
-        paper="none in the text, Subject alone in the caption of figure 3",
-    )
-    others = [role for role in ROLES[1:] if _query_above_chance(study, "story-lstm", role)]
-    report.claim(
-        "Experiment 3: the LSTM solves Subject and learns no other query",
-        outcome([means.loc["story-lstm", "Subject"] >= SOLVED, not others]),
-        f"{_listed(means.loc['story-lstm', ROLES], '.0%')}. Above chance besides Subject: "
-        f"{', '.join(others) or 'none'}.",
-        paper="Subject alone",
-    )
     curves = pd.concat(network.curve for name in _MEMORY_NETWORKS for network in study.networks[name])
     speeds = pd.DataFrame({role: mean_while_learning(curves, f"validation_Q{role}") for role in ROLES})
     report.claim(
@@ -132,8 +115,37 @@ def _unlimited(report: Report, study: Study) -> None:
     )
 
 
-def _decodable(study: Study, name: str, layer: str) -> pd.Series:
-    return (study.at_query(name, layer, "p") < ALPHA).all()
+def _without_memory(report: Report, study: Study) -> None:
+    """These networks cannot hold every role, so which they learn depends on how often each is asked for."""
+    chance = study.networks["story-lstm"][0].chance
+    for even, training in ((True, "queries even, as in the paper"), (False, "rare queries favoured")):
+        rnn, lstm = (study.by_query(name, even=even) for name in WITHOUT_MEMORY)
+        report.claim(
+            f"Experiment 3: the RNN solves no query ({training})",
+            bool((rnn.accuracy < SOLVED).all(axis=None)),
+            f"{_listed(rnn.accuracy.mean(), '.0%')}.",
+            paper="none in the text, Subject alone in the caption of figure 3",
+        )
+        others = [role for role in ROLES[1:] if above_chance(lstm.accuracy[role], chance, lstm.asked[role])]
+        report.claim(
+            f"Experiment 3: the LSTM solves Subject and learns no other query ({training})",
+            outcome([lstm.accuracy["Subject"].mean() >= SOLVED, not others]),
+            f"{_listed(lstm.accuracy.mean(), '.0%')}. Above chance besides Subject: "
+            f"{', '.join(others) or 'none'}.",
+            paper="Subject alone",
+        )
+        for network, expected, statement, paper in (
+            (rnn, [], "no role can be decoded from the RNN", "about 0.5"),
+            (lstm, ["Subject"], "only Subject can be decoded from the LSTM", "Subject alone above 0.5"),
+        ):
+            found = [role for role in ROLES if (network.p_decoding[role] < ALPHA).all()]
+            report.claim(
+                f"At the query, {statement} ({training})",
+                found == expected,
+                f"Rank scores: {_listed(network.decoding.mean(), '.2f')}. "
+                f"Decodable: {', '.join(found) or 'none'}.",
+                paper=paper,
+            )
 
 
 def _score_range(study: Study, name: str, layer: str) -> str:
@@ -142,22 +154,9 @@ def _score_range(study: Study, name: str, layer: str) -> str:
 
 
 def _decoding(report: Report, study: Study) -> None:
-    for name, expected, statement, paper in (
-        ("story-rnn", [], "no role can be decoded from the RNN", "about 0.5"),
-        ("story-lstm", ["Subject"], "only Subject can be decoded from the LSTM", "Subject alone above 0.5"),
-    ):
-        decodable = _decodable(study, name, "hidden")
-        found = list(decodable.index[decodable])
-        report.claim(
-            f"At the query, {statement}",
-            found == expected,
-            f"Rank scores: {_listed(study.at_query(name, 'hidden').mean(), '.2f')}. "
-            f"Decodable: {', '.join(found) or 'none'}.",
-            paper=paper,
-        )
     for name in _MEMORY_NETWORKS:
         better = study.at_query(name, "memory").mean() > study.at_query(name, "hidden").mean()
-        held = _decodable(study, name, "memory") & better
+        held = (study.at_query(name, "memory", "p") < ALPHA).all() & better
         report.claim(
             f"At the query, {name} holds every role in its memory, and better than in its hidden state",
             outcome(held),
@@ -197,7 +196,7 @@ def _slots(report: Report, study: Study) -> None:
             f"Reads correlate with the queried role's writes at r = {match['r_own_role'].mean():.2f}, and "
             f"with other roles' at {match['r_other_roles'].mean():.2f}. By seed, of {len(ROLES)}: queries "
             f"that match their own role best, {', '.join(map(str, best))}; different modal slots, "
-            f"{', '.join(map(str, modal))}.",
+            f"{', '.join(map(str, modal))}. The claim needs all six of both.",
             paper="reads match the role's writes",
         )
 
@@ -273,12 +272,14 @@ def _open_questions(report: Report, study: Study) -> None:
         )
     drops = study.lesion_drops.mean()
     own, other = drops["own slots, that role"], drops["own slots, other roles"]
+    is_selective = own > SMALL_DROP >= other
     report.claim(
         "Open question: lesioning a role's slots in the reduced NTM removes that role alone",
-        outcome([True, other <= SMALL_DROP]) if own >= LARGE_DROP else False,
-        f"That role loses {100 * own:.0f} points (removal: {100 * LARGE_DROP:.0f} or more) and the others "
-        f"{100 * other:.0f} (spared: {100 * SMALL_DROP:.0f} or less). With as many random slots, that role "
-        f"loses {100 * drops['random slots, that role']:.0f} and the others "
-        f"{100 * drops['random slots, other roles']:.0f}.",
+        outcome([True, own >= LARGE_DROP]) if is_selective else False,
+        f"That role loses {100 * own:.1f} points (removed: {100 * LARGE_DROP:.0f} or more) and the others "
+        f"{100 * other:.1f} (spared: {100 * SMALL_DROP:.0f} or less). With as many random slots, that role "
+        f"loses {100 * drops['random slots, that role']:.1f} and the others "
+        f"{100 * drops['random slots, other roles']:.1f}.",
+        wording="impairs that role alone" if is_selective and own < LARGE_DROP else None,
         paper="left open",
     )

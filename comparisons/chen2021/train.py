@@ -11,7 +11,7 @@ from comparisons._zoo_check import require_zoo
 
 app = new_app()
 
-_NAMES = "experiment1, experiment2, experiment3, correlation, retention, pool-size"
+_NAMES = "experiment1, experiment2, experiment3, even-queries, correlation, retention, pool-size"
 
 
 @app.command()

@@ -13,8 +13,8 @@ from models._baselines.supervised import LSTMAgent, MemoryAgent, TransformerAgen
 from models._baselines.tasks import Episodes, Task, join, make_task
 from models._checkpoint import TRAINING_ONLY, State
 from models._devices import torch_device
+from models._optimizer import Optimizer
 from models._relational.episodes import Stream
-from models._stories.optimizer import Optimizer
 from models._tensors import flushing_denormals, from_arrays, to_arrays
 from models._training import Metrics
 

@@ -22,6 +22,7 @@ from models._stories.task import Task
 from models._training import train
 
 PAPER_NETWORKS = ("story-rnn", "story-lstm", "story-fastweights", "story-ntm")
+WITHOUT_MEMORY = PAPER_NETWORKS[:2]
 NETWORKS = (*PAPER_NETWORKS, "story-dnc")
 TEST_STORIES = 1000
 POOL_SIZES = (6, 12, 25, 50, 100, 400)
@@ -45,7 +46,9 @@ class Run:
     def folder(self, root: Path) -> Path:
         """Experiments that have a run in common share its folder."""
         config = self.config
-        regime = "experiment3" if config.fillers == "unlimited" else f"{config.fillers}-{config.pool_size}"
+        regime = f"{config.fillers}-{config.pool_size}"
+        if config.fillers == "unlimited":
+            regime = "experiment3" if config.rare_query_boost else "even-queries"
         return root / regime / self.name / f"seed-{self.seed}"
 
     def command(self, root: Path) -> str:
@@ -62,6 +65,7 @@ EXPERIMENTS = {
     "experiment1": _runs(PAPER_NETWORKS, _SHORT | {"fillers": "limited"}),
     "experiment2": _runs(PAPER_NETWORKS, _SHORT | {"fillers": "unseen"}),
     "experiment3": _runs(NETWORKS, {}),
+    "even-queries": _runs(WITHOUT_MEMORY, {"rare_query_boost": 0, "max_cpu_seconds": 120}),
     "correlation": _runs(PAPER_NETWORKS, _BARRED),
     "retention": _runs(["story-ntm"], _BARRED, 25)
     + _runs(["story-ntm"], _BARRED | {"fillers": "biased"}, 25),
@@ -118,7 +122,7 @@ def learning_curve(checkpoint: Checkpoint) -> pd.DataFrame:
 
 
 def measure(checkpoint: Checkpoint) -> dict[str, Any]:
-    """A row of a result table, for a run on a finite pool of fillers."""
+    """A row of a result table."""
     task = load_model(checkpoint).task
     student = Student(task, "cpu")  # for its fused forward pass
     student.model.load(checkpoint.state)
@@ -130,6 +134,8 @@ def measure(checkpoint: Checkpoint) -> dict[str, Any]:
     row["validation_accuracy"] = checkpoint.curve[-1]["validation_accuracy"]
     fresh = task.fresh(TEST_STORIES)
     row |= {"fresh_candidates": fresh.n_candidates, "fresh_accuracy": student.correct(fresh).mean()}
+    if task.config.fillers == "unlimited":
+        row |= {f"asked_Q{role}": (test.queries == r).sum() for r, role in enumerate(task.layout.roles)}
     if task.config.fillers == "unseen":
         row["answers_from_training"] = np.isin(chosen, task.corpus["training"].cast).mean()
     if task.config.schema == "fixed-frame":

@@ -27,11 +27,13 @@ _PAPER = {
     "criterion": 0.0,
     "max_cpu_seconds": 0.0,
 }
-_EXTERNAL_MEMORY: dict[str, Any] = {"batch_size": 16, "input_scale": 7.0, "readout_scale": 0.3}
+# A network that cannot hold every role would swing between the queries, so only those with a memory get this.
+_MEMORY: dict[str, Any] = {"hard_query_boost": 30.0}
+_EXTERNAL_MEMORY = _MEMORY | {"batch_size": 16, "input_scale": 7.0, "readout_scale": 0.3}
 
 
 def _recipe(network: str, description: str, **settings: Any) -> tuple[str, Recipe]:
-    config = StoryConfig(network=network, epochs=64, max_cpu_seconds=300.0, hard_query_boost=30.0, **settings)
+    config = StoryConfig(network=network, epochs=64, max_cpu_seconds=300.0, **settings)
     return f"story-{network}", Recipe(f"Role-filler binding: {description}", config, _PAPER)
 
 
@@ -39,7 +41,7 @@ RECIPES = dict(
     [
         _recipe("rnn", "layer-normed RNN", input_scale=0.1, learning_rate=2e-4),
         _recipe("lstm", "layer-normed LSTM", learning_rate=3e-3),
-        _recipe("fastweights", "Fast Weights", input_scale=2.0),
+        _recipe("fastweights", "Fast Weights", input_scale=2.0, **_MEMORY),
         _recipe("ntm", "reduced NTM", optimizer="adam", **_EXTERNAL_MEMORY),
         _recipe("dnc", "DNC", criterion=0.98, **_EXTERNAL_MEMORY),
     ]

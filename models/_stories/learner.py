@@ -8,9 +8,9 @@ import torch
 
 from models._checkpoint import TRAINING_ONLY, State
 from models._devices import torch_device
+from models._optimizer import Optimizer
 from models._stories.config import StoryConfig
 from models._stories.model import StoryModel
-from models._stories.optimizer import Optimizer
 from models._stories.schema import load_schema
 from models._stories.stories import Stories
 from models._stories.task import Task

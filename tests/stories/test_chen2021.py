@@ -86,7 +86,8 @@ def test_a_verdict_follows_the_numbers(shuffled, expected):
 def test_a_shipped_table_has_every_run_of_its_experiment(experiment):
     stored = _tables.read_tables(experiment)
     planned = [
-        (r.name, r.seed, r.config.fillers, r.config.pool_size) for r in experiments.EXPERIMENTS[experiment]
+        (r.name, r.seed, r.config.fillers, r.config.pool_size * (r.config.fillers != "unlimited"))
+        for r in experiments.EXPERIMENTS[experiment]
     ]
     assert (
         list(stored.runs[["model", "seed", "fillers", "pool_size"]].itertuples(index=False, name=None))

@@ -8,9 +8,9 @@ import torch
 from scipy.stats import zscore
 from torch.testing import assert_close
 
+from models._optimizer import Optimizer
 from models._stories.fused import FusedPass
 from models._stories.networks import NETWORKS
-from models._stories.optimizer import Optimizer
 
 
 def perturbed(name):
