@@ -88,6 +88,15 @@ class Items:
         """A row of the design for each condition."""
         return self.observations.design.groupby("name", sort=False).first()
 
+    @property
+    def display_order(self) -> pd.Index:
+        """By position, or else by label. In the order of the trials, an RDM shows no structure to the eye."""
+        if self.has_positions:
+            return self.table.sort_values(self.axes, kind="stable").index
+        if self.has_categories:
+            return self.table.index[np.argsort(pd.factorize(self.table["label"])[0], kind="stable")]
+        return self.table.index
+
     @cached_property
     def metric(self) -> str:
         X = self.observations.X
@@ -192,7 +201,8 @@ def show_geometry(page: Page, items: Items) -> None:
     page.section.paragraph(
         f"The {items.metric} distance between the mean patterns of {len(table)} {items.noun}{averaged}."
     )
-    page.figure(mean.plot(), "rdm", "The representational dissimilarity matrix (RDM), without its diagonal.")
+    caption = "The representational dissimilarity matrix (RDM), without its diagonal."
+    page.figure(mean.select(items.display_order).plot(), "rdm", caption)
     positions = table[items.axes].to_numpy(float) if items.has_positions else None
     # One minus a correlation or cosine is half a squared distance.
     squared = items.metric in ("correlation", "cosine", "sqeuclidean", "crossnobis")

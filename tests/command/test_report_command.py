@@ -282,3 +282,11 @@ def test_it_runs_beside_a_user_s_own_models_module(run_module, tmp_path):
         done.stderr == "Error: a.npz holds several arrays: early (16, 12), late (16, 12). "
         "Say which with --variable NAME.\n"
     )
+
+
+def test_the_rdm_is_drawn_in_order_of_position(report, monkeypatch):
+    drawn = {}
+    monkeypatch.setattr(Section, "figure", lambda self, ax, name, caption: drawn.update({name: ax}))
+    order = np.random.default_rng(1).permutation(16)
+    assert report(MAP[order], ITEMS.iloc[order]).status == 0
+    assert [label.get_text() for label in drawn["rdm"].get_yticklabels()] == list(ITEMS["item"])
