@@ -23,14 +23,14 @@ def draw(results: Results) -> Drawing:
     before = edges.groupby("next_state")["state"].agg(list).to_dict()
     for name in TopologicalSorter(before).static_order():
         depth[name] = 1 + max((depth[other] for other in before.get(name, ())), default=-1)
-    # States that every story visits form the spine. The others stand to its right, or to both sides.
+    # States that every story visits form the spine. The rarer the others, the further out they stand.
     share = {name: float(name not in before) for name in depth}
     for edge in edges.sort_values("state", key=lambda names: names.map(depth)).itertuples():
         share[edge.next_state] += share[edge.state] * edge.probability
     places = {}
     for name in depth:
         level = [other for other in depth if depth[other] == depth[name]]
-        places[name] = (0 if share[name] == 1 else (0.9, -0.9)[level.index(name)], -depth[name])
+        places[name] = ((1.7, -1.7)[level.index(name)] * (1 - share[name]), -depth[name])
 
     figure, [ax] = panels(1, 1, width=COLUMN, height=4.8)
     box = {"boxstyle": "round,pad=0.3", "facecolor": "white", "edgecolor": PALETTE[0]}
@@ -47,7 +47,7 @@ def draw(results: Results) -> Drawing:
         }
         arrow = {"arrowstyle": "-|>", "color": NULL_COLOR, "shrinkA": 0, "shrinkB": 0, **ends}
         ax.annotate("", places[edge.next_state], places[edge.state], arrowprops=arrow, zorder=4)
-    ax.set(xlim=(-1.6, 1.6), ylim=(-max(depth.values()) - 0.5, 0.5))
+    ax.set(xlim=(-1.45, 1.8), ylim=(-max(depth.values()) - 0.5, 0.5))
     ax.set_axis_off()
     return Drawing(
         figure, "Each state with its roles, drawn from the shipped schema. Every fork is even.", numbers=edges

@@ -18,6 +18,7 @@ def draw(results: Results) -> Drawing:
     columns = {"validation_accuracy": "Overall"} | {f"validation_Q{role}": role for role in ROLES}
     for ax, (column, title) in zip(axes, columns.items(), strict=False):
         _figures.curves(ax, curves, column, networks[0].chance, title)
+        ax.set(xlim=(0.8 * curves["updates"].min(), 1.25 * curves["updates"].max()), xscale="log")
     axes[-1].set_axis_off()
     axes[-1].legend(*axes[0].get_legend_handles_labels(), loc="center")
     letter(axes[:-1])

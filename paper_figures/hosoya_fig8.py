@@ -14,7 +14,7 @@ def draw(results: Results) -> Drawing:
     models = [model for model in results.park.models if model.name in NEEDS]
     for model, (ramp, bins, folds, counts) in zip(models, (axes[:4], axes[4:]), strict=True):
         source = next(iter(model.first.phase_sources))
-        for each, color in zip(model.seeds, PALETTE[2:], strict=False):
+        for each, color in zip(model.seeds, [*PALETTE[2:5], PALETTE[9]], strict=False):
             assert each.run.rewards is not None
             ramp.plot(*block_means(each.run.rewards), color=color, label=f"seed {each.run.seed}")
             for ax, analysis in ((bins, "grid_bins"), (folds, "grid_against_shuffles")):

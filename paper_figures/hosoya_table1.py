@@ -24,7 +24,7 @@ def draw(results: Results) -> Drawing:
     table.auto_set_column_width(range(numbers.shape[1]))
     for (row, _), cell in table.get_celld().items():
         cell.set(height=1 / (len(numbers) + 1), linewidth=0.6)
-        cell.PAD = 0.04
+        cell.PAD = 0.09
         cell.visible_edges = "TB" if row == 0 else "B" if row == len(numbers) else ""
     caption = (
         "Mean ± SD over seeds, in unseen domains. Training trials are also given as a share of the paper's."

@@ -58,4 +58,4 @@ def literal(label: object) -> str:
 
 def draw_reference(ax: Axes, level: float, label: str | None = None) -> None:
     """Mark a chance or null level."""
-    ax.axhline(level, color=NULL_COLOR, linestyle="--", linewidth=1, label=label, zorder=0)
+    ax.axhline(level, color=NULL_COLOR, linestyle="--", linewidth=1, label=label, zorder=0, gid="reference")

@@ -30,7 +30,7 @@ def bars(ax: Axes, runs: pd.DataFrame, columns: Mapping[str, str], chance: float
         x = np.arange(len(columns)) + (index + 0.5) * width - 0.4
         values = rows[list(columns)].to_numpy(dtype=float)
         ax.bar(x, values.mean(axis=0), width, color=model_color(str(name)), label=_short(name))
-        ax.plot(x, values.T, ".", color="0.25", markersize=2.5)
+        ax.plot(x, values.T, ".", color="0.25", markersize=2.5, gid=_short(name))
     ax.set_xticks(range(len(columns)), list(columns.values()))
     draw_reference(ax, chance)
     ax.set(title=title, **_ACCURACY)
@@ -114,7 +114,8 @@ def _matrix(ax: Axes, values: np.ndarray, title: str, labels: tuple[str, str]) -
     ax.imshow(values, cmap="RdBu_r", vmin=-1, vmax=1)
     for (row, column), value in np.ndenumerate(values):
         color = "white" if abs(value) > 0.6 else "black"
-        ax.text(column, row, f"{round(value, 2) + 0:.2f}", ha="center", va="center", fontsize=7, color=color)
+        text = f"{round(value, 2) + 0:.2f}".replace("0.", ".")
+        ax.text(column, row, text, ha="center", va="center", fontsize=7, color=color)
     ax.set_xticks(range(len(ROLES)), ROLES, rotation=45, ha="right")
     ax.set_yticks(range(len(ROLES)), ROLES)
     ax.set(title=title, xlabel=labels[0], ylabel=labels[1])
@@ -130,8 +131,8 @@ def slots(study: Study) -> Figure:
         ):
             for level, (role, color) in enumerate(_ROLE_COLORS.items()):
                 heights = 0.9 * counts.loc[role] / counts.loc[role].max()
-                ax.bar(counts.columns, heights, 1.3, bottom=-level, color=color)
-                ax.axhline(-level, color=NULL_COLOR, linewidth=0.4)
+                ax.bar(counts.columns, heights, 1.3, bottom=-level, color=color, gid=role)
+                ax.axhline(-level, color=NULL_COLOR, linewidth=0.4, gid="baseline")
             ax.set_yticks(0.3 - np.arange(len(ROLES)), ROLES)
             ax.set(title=f"{_short(name)}, seed {seeds[0].run['seed']}: {kind}", xlabel="Slot")
         mean = np.mean([each.correlations for each in found], axis=0)

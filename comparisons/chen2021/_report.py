@@ -105,9 +105,9 @@ def _unlimited(report: Report, study: Study) -> None:
 def _even_queries(report: Report, study: Study) -> None:
     stored = study.stored["even-queries"]
     text = (
-        "Our recipes ask for rare roles more often, which raises validation accuracy. The paper does not. "
-        "A network that cannot hold every role learns those that pay, so here the RNN and the LSTM train "
-        "again with every query that a story answers equally likely."
+        "Our recipes ask for rare roles more often, which raises the mean accuracy of the six queries. The "
+        "paper does not. A network that cannot hold every role learns those that pay, so here the RNN and "
+        "the LSTM train again with every query that a story answers equally likely."
     )
     section = _stored_section(report, "Experiment 3 with even queries", stored, text)
     section.figure(

@@ -17,7 +17,9 @@ SCORE_RANGE = (0, 3.05)
 def _kumaran(ax: Axes, measure: str) -> None:
     """Beyond the last trial, since the trial at which people were scored is not comparable."""
     values = human_table("kumaran2012")[measure]
-    ax.plot(TRIALS * np.array([1.05, 1.09]), values, "o", color=HUMAN_COLOR, label="people (two domains)")
+    at_edge = ax.get_yaxis_transform()
+    ax.plot([0.95, 0.98], values, "o", color=HUMAN_COLOR, label="people (two domains)", transform=at_edge)
+    ax.set_xlim(-0.02 * TRIALS, 1.12 * TRIALS)
 
 
 def stages(ax: Axes, study: Study) -> None:

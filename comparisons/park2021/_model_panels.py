@@ -58,8 +58,8 @@ def rising_domains(ax: Axes, models: list[ModelAnalysis]) -> None:
             np.array(counts) / model.first.n_domains,
             np.arange(len(layers)) + (index + 0.5) * width - 0.4,
         )
-        ax.bar(x, shares.mean(axis=1), width, color=model_color(model.name))
-        ax.plot(x, shares, ".", color="0.25")
+        ax.bar(x, shares.mean(axis=1), width, color=model_color(model.name), gid=model.name)
+        ax.plot(x, shares, ".", color="0.25", gid=model.name)
     draw_reference(ax, 0.5)
     ax.set_xticks(range(len(layers)), layers)
     ax.set(ylabel="Share of domains rising", ylim=(-0.03, 1.03), title="Distance code")

@@ -40,12 +40,13 @@ def test_the_numbers_are_those_drawn():
     ax = figure.subplots()
     ax.bar([0, 1], [3, 4], color="red", label="a")
     ax.errorbar([0, 1], [5, 6], [1, 2], color="blue", label="b")
-    ax.axhline(0.5)
+    ax.axhline(0.5, gid="chance")
     ax.set_xticks([0, 1], ["left", "right"])
     table = plotted_numbers(figure).fillna(0)
     assert table[["series", "kind", "x_tick", "y", "y_end"]].to_numpy().tolist() == [
         ["b", "points", "left", 5, 0],
         ["b", "points", "right", 6, 0],
+        ["chance", "level", 0, 0.5, 0],
         ["a", "bars", "left", 3, 0],
         ["a", "bars", "right", 4, 0],
         ["b", "intervals", "left", 4, 6],
