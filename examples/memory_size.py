@@ -2,7 +2,7 @@
 
     python examples/memory_size.py
 
-Sweeps the number of slots H with all else equal, which takes about 7 minutes of CPU time, and tests each
+Sweeps the number of slots H with all else equal, which takes about 8 minutes of CPU time, and tests each
 run in 100 unseen domains. It can be stopped and run again.
 """
 

@@ -133,9 +133,18 @@ def _fresh_entities(report: Report, study: Study, name: str) -> None:
         statement,
         not (fresh["test_accuracy"] >= FAILS_BELOW).any(),
         f"Accuracy {mean_and_sd(fresh['test_accuracy'])} ({seeds_done(study, 'fresh', name)} seeds) on "
-        "short, low-dimensional epochs. The same network on 600 fixed domains: "
-        f"{mean_and_sd(fixed['test_accuracy'])}.",
+        "short, low-dimensional epochs, where remembering each pair gives "
+        f"{fresh['ideal_accuracy'].mean():.2f}.",
     )
+    if min(len(fresh), len(fixed)) > 1:
+        test = difference_test(fresh["test_accuracy"], fixed["test_accuracy"], "accuracy")
+        report.add_results(test, "fresh_minus_fixed", model=name, model_seed="all")
+        report.claim(
+            f"Fresh entities help that {name}",
+            outcome_of(test["p"].iloc[0]),
+            f"On 600 fixed domains it reaches {mean_and_sd(fixed['test_accuracy'])}; "
+            f"{format_p(test['p'].iloc[0])} across seeds.",
+        )
 
 
 def _graph(report: Report, study: Study, name: str) -> None:
