@@ -31,9 +31,10 @@ def publish(names: Sequence[str], results: Results, out: Path) -> None:
     index = Report(
         "The figures of Hosoya (2024) and Chen et al. (2021), redrawn",
         f"Every number is ours, from {origin}, unless it is marked as human data or as the paper's. "
-        f"Relational models are tested on entities from {results.entities}. Under each figure are the "
+        f"Relational models are tested with `--entities {results.entities}`. Under each figure are the "
         "claims that rest on it.",
         footer="Each CSV holds the numbers that its figure plots.",
+        numbers_figures=False,
     )
     files: dict[Path, bytes] = {}
     with progress_bar() as progress:

@@ -29,7 +29,7 @@ def expected_seconds(need: str) -> float:
 def retrain(needs: Iterable[str], root: Path, entities: str) -> None:
     minutes = {need: expected_seconds(need) / 60 for need in needs}
     parts = ", ".join(f"{need} {value:.1f}" for need, value in minutes.items())
-    print(f"Expect about {sum(minutes.values()):.0f} minutes on one core ({parts}). Runs go to {root}.")
+    print(f"Expect about {sum(minutes.values()):.1f} minutes on one core ({parts}). Runs go to {root}.")
     sys.stdout.flush()
     for need in minutes:
         if need == BASELINES:

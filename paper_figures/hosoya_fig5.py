@@ -6,6 +6,7 @@ from paper_figures._page import PAGE, Drawing, letter
 from paper_figures._results import Results
 
 NEEDS = ("grid-h500", "grid-h50", "grid-null")
+CODES = ("grid-h500: state", "grid-h500: address", "larger memory", "paper's procedure")
 
 
 def draw(results: Results) -> Drawing:
@@ -30,5 +31,5 @@ def draw(results: Results) -> Drawing:
     return Drawing(
         figure,
         caption,
-        results.claims("park", "learns", "with distance", "larger memory", "paper's procedure"),
+        results.claims("park", "grid-h500 learns", "grid-h50 learns", *CODES),
     )

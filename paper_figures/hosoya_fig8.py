@@ -5,6 +5,7 @@ from comparisons._style import block_means, legend_below, panels
 from comparisons.park2021 import _model_panels
 from paper_figures._page import PAGE, Drawing, letter
 from paper_figures._results import Results
+from paper_figures.hosoya_fig5 import CODES
 
 NEEDS = ("grid-h500", "grid-h50")
 
@@ -34,6 +35,4 @@ def draw(results: Results) -> Drawing:
     letter(axes)
     legend_below(figure, axes[0])
     caption = "Figure 5's panels for each seed, as means over 100 unseen domains. Top: 500 slots. Bottom: 50."
-    return Drawing(
-        figure, caption, results.claims("park", "with distance", "larger memory", "paper's procedure")
-    )
+    return Drawing(figure, caption, results.claims("park", *CODES))

@@ -158,6 +158,7 @@ class Report:
     title: str
     intro: str = ""
     footer: str = "The numbers are in `results.csv` at full precision, and the figures in `figures/`."
+    numbers_figures: bool = True
     claims: list[Claim] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
     _results: list[pd.DataFrame] = field(default_factory=list, repr=False)

@@ -20,7 +20,7 @@ def build_report(study: Study) -> Report:
         "Kumaran, Melo and Duzel (2012) taught people an order from adjacent pairs, and tested them on "
         "pairs that they had never seen. Hosoya (2024), called the paper below, reports that a relational "
         "memory model does as well, and that five other networks fail. Our relational models ran live, "
-        f"with test entities from {study.entities}; the baselines' results are stored. Tests are one-sided "
+        f"with `--entities {study.entities}`; the baselines' results are stored. Tests are one-sided "
         f"at 0.05. {RULES}",
     )
     _tables.add_results(report, study)

@@ -6,6 +6,8 @@ from typer.testing import CliRunner
 
 from cogmap import InputError
 from cogmap.plot import theme
+from models._baselines.experiments import JOBS, Job
+from models._baselines.tables import read_results
 from models._checkpoint import load_checkpoint
 from models._config import Recipe
 from models._zoo import ZOO, Entry, own_or_shipped
@@ -73,3 +75,15 @@ def test_retraining_states_its_time_and_takes_the_place_of_the_shipped_runs(tmp_
     assert capsys.readouterr().out.startswith("Expect about")
     assert load_checkpoint(own_or_shipped("cycle", tmp_path) / "seed-2").epoch == 2
     assert not own_or_shipped("tree", tmp_path).is_relative_to(tmp_path)
+
+
+def test_retrained_baselines_take_the_place_of_the_shipped_tables(tmp_path, monkeypatch):
+    control = next(job for job in JOBS if job.key[:2] == ("control", "line-lstm"))
+    main = Job("main", "line-lstm", 0, {"epochs": 1, "trials": 25})
+    monkeypatch.setattr(_retrain, "_BASELINE_JOBS", [control, main])
+    _retrain.retrain(["baselines"], tmp_path, "synthetic")
+    runs = read_results(tmp_path / "baselines")
+    assert dict(zip(runs["experiment"], runs["status"], strict=True)) == {
+        "control": "criterion",
+        "main": "complete",
+    }

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 import cogmap
 from models import _zoo
@@ -10,6 +11,7 @@ from models._stories import experiments
 from models._stories.learner import StoryLearner, learning_rate
 from models._training import TrainingError, train
 
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 QUICK = {"epochs": 3, "updates_per_epoch": 7, "batch_size": 4, "validation_stories": 16, "warmup_updates": 2}
 SCHEMA = """
 start = "greet"
@@ -21,9 +23,9 @@ reply = { roles = ["Guest"] }
 """
 
 
-def run(name, folder, learner=StoryLearner, seed=0, **settings):
+def run(name, folder, learner=StoryLearner, seed=0, device="cpu", **settings):
     config = _zoo.ZOO[name].recipe.config.changed(QUICK | settings)
-    return train(name, config, learner(config, "cpu"), {seed: folder}, show_progress=False)[0]
+    return train(name, config, learner(config, device), {seed: folder}, show_progress=False)[0]
 
 
 class Interrupted(StoryLearner):
@@ -42,11 +44,12 @@ def test_a_resumed_run_is_the_unbroken_run(tmp_path, name):
     np.testing.assert_equal(resumed.weights, whole.weights)
 
 
-def test_the_eager_path_trains_as_the_fused_one_does(tmp_path):
-    eager, fused = (
-        run("story-fastweights", tmp_path / str(path), fused=path, optimizer="adam", learning_rate=1e-4)
-        for path in (False, True)
-    )
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("name", ["story-fastweights", "story-ntm"])
+def test_the_eager_path_trains_as_the_fused_one_does(tmp_path, name, device):
+    gentle = {"optimizer": "adam", "learning_rate": 1e-4}
+    eager = run(name, tmp_path / "eager", device=device, fused=False, **gentle)
+    fused = run(name, tmp_path / "fused", **gentle)
     for key, values in eager.weights.items():
         np.testing.assert_allclose(fused.weights[key], values, atol=2e-5)
 
