@@ -96,7 +96,10 @@ def evidence(row: pd.Series, measure: str, counted: str) -> str:
             parts.append(f"null mean {format_number(row['null_mean'])}")
     if not pd.isna(row["p"]):
         parts.append(format_p(row["p"]))
-    return ", ".join([*parts, f"{int(row['n'])} {counted}"])
+    text = ", ".join([*parts, f"{int(row['n'])} {counted}"])
+    if row.get("p_subjects", 1) < ALPHA <= row["p"]:  # or the interval would seem to contradict p
+        text += " (they agree, but reordering them all alike often gives as much)"
+    return text
 
 
 def in_flags(message: object) -> str:
