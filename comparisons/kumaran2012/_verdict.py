@@ -111,14 +111,18 @@ def _baseline(report: Report, study: Study, name: str) -> None:
     if runs.empty:
         report.claim(statement, Outcome.NOT_TESTABLE, "No run is stored.", wording=NOT_RUN, paper=paper)
         return
-    fails = not (runs["test_accuracy"] >= FAILS_BELOW).any()
+    learning = (runs["test_accuracy"] >= FAILS_BELOW).sum()
+    fails, wording = not learning, f"does not hold: {learning} of {len(runs)} seeds learn"
+    if fails:
+        wording = "holds for this budget" if passed_control else Outcome.NOT_TESTABLE.value
+    by_seed = ", ".join(f"{value:.3f}" for value in runs["test_accuracy"])
     report.claim(
         statement,
         Outcome.NOT_TESTABLE if fails and not passed_control else fails,
-        f"Accuracy {mean_and_sd(runs['test_accuracy'])} ({seeds_done(study, 'main', name)} seeds) after "
+        f"Accuracy {by_seed} ({seeds_done(study, 'main', name)} seeds) after "
         f"{describe_trials(runs['training_trials'].mean())} of the paper's training trials. Control task: "
         f"{'passed' if passed_control else 'not passed'}.",
-        wording="holds for this budget" if fails and passed_control else None,
+        wording=wording,
         paper=paper,
     )
 
