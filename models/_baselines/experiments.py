@@ -51,8 +51,9 @@ _SHORT_EPOCHS = {
     "clip_norm": 1.0,
     "validation_domains": 100,
     "validate_every": 200,
-    "epochs": 100_000,
-    "max_cpu_seconds": 90.0,
+    # Epochs, not seconds: on a busier machine one side of the fresh/fixed comparison would train less.
+    "epochs": 4000,
+    "max_cpu_seconds": 0.0,
 }
 _SMALL_MEMORY = _SHORT_EPOCHS | {"slots": 16, "slot_width": 16, "learning_rate": 5e-3}
 _SMALL: dict[str, dict[str, Any]] = {
@@ -99,25 +100,13 @@ class Job:
         return " ".join(words + [f"--set {name}={value}" for name, value in changes.items()])
 
 
-def _main(seed: int) -> list[Job]:
-    return [Job("main", model, seed, {}) for model in _CONTROLS]
-
-
-def _small(experiment: str, domains: int, *seeds: int) -> list[Job]:
-    return [
-        Job(experiment, model, seed, changes | {"training_domains": domains})
-        for seed in seeds
-        for model, changes in _SMALL.items()
-    ]
-
-
 JOBS = (
     *(Job("control", model, 0, changes) for model, changes in _CONTROLS.items()),
-    *_main(0),
-    *_small("fresh", 0, 0),
-    *_small("fixed", 600, 0),
-    *_small("fresh", 0, 1, 2),
-    *_main(1),
-    *_main(2),
-    *_small("fixed", 600, 1, 2),
+    *(Job("main", model, seed, {}) for seed in SEEDS for model in _CONTROLS),
+    *(
+        Job(experiment, model, seed, changes | {"training_domains": domains})
+        for seed in SEEDS
+        for model, changes in _SMALL.items()
+        for experiment, domains in (("fresh", 0), ("fixed", 600))
+    ),
 )
