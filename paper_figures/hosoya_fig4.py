@@ -21,10 +21,10 @@ def draw(results: Results) -> Drawing:
     axes[3].legend(loc="lower right")
     letter(axes)
     caption = (
-        "(a, b) Accuracy at the end of an epoch, a line per seed. The paper plots total reward by epoch; "
-        "our baselines had ten minutes each, so the axis counts trials. (c) The ramp within a domain. (d) "
-        f"The inference score. {SEED_LINES} The paper replots people's learning curves; only their final "
-        "values are available to us."
+        f"(a, b) Accuracy at the end of an epoch, a line per seed. {_panels.WHILE_LEARNING} The paper plots "
+        "total reward by epoch; our baselines had ten minutes each, so the axis counts trials. (c) The ramp "
+        f"within a domain. (d) The inference score. {SEED_LINES} The paper replots people's learning curves; "
+        "only their final values are available to us."
     )
     return Drawing(
         figure, caption, results.claims("kumaran", "line learns", "ramp", "inference", "fails in unseen")

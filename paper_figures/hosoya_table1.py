@@ -1,7 +1,7 @@
 """Hosoya, Table 1: accuracy and inference score at trial 1,000."""
 
 from comparisons._style import panels
-from comparisons.kumaran2012._tables import table_one
+from comparisons.kumaran2012._tables import TABLE_ONE_CAPTION, table_one
 from paper_figures._page import PAGE, Drawing
 from paper_figures._results import Results
 
@@ -26,8 +26,5 @@ def draw(results: Results) -> Drawing:
         cell.set(height=1 / (len(numbers) + 1), linewidth=0.6)
         cell.PAD = 0.09
         cell.visible_edges = "TB" if row == 0 else "B" if row == len(numbers) else ""
-    caption = (
-        "Mean ± SD over seeds, in unseen domains. Training trials are also given as a share of the paper's."
-    )
     claims = results.claims("kumaran", "line learns", "inference", "fails in unseen")
-    return Drawing(figure, caption, claims, numbers)
+    return Drawing(figure, TABLE_ONE_CAPTION, claims, numbers)

@@ -13,6 +13,11 @@ from comparisons.kumaran2012._study import GRAPHS, ORDERS, TRIALS, Study
 
 SCORE_RANGE = (0, 3.05)
 
+WHILE_LEARNING = (
+    "Training domains are scored while the weights change, which flatters a network that learns each "
+    "epoch's orders into its weights."
+)
+
 
 def _kumaran(ax: Axes, measure: str) -> None:
     """Beyond the last trial, since the trial at which people were scored is not comparable."""

@@ -7,9 +7,8 @@ from cogmap.plot import theme
 from comparisons._human import human_table
 from comparisons._style import SEED_LINES, legend_below, panels
 from comparisons.kumaran2012 import _panels, _tables
-from comparisons.kumaran2012._study import GRAPHS, LAYERS, ORDERS, SCORED_TRIALS, TRIALS, Study
+from comparisons.kumaran2012._study import GRAPHS, LAYERS, ORDERS, TRIALS, Study
 from comparisons.kumaran2012._verdict import RULES, add_verdict
-from models._baselines.tables import PAPER_TRAINING_TRIALS
 
 _STORED = "From stored tables."
 
@@ -41,13 +40,7 @@ def build_report(study: Study) -> Report:
 
 
 def _table_one(report: Report, study: Study) -> None:
-    report.section("Table 1").table(
-        _tables.table_one(study),
-        f"Mean ± SD over seeds, in unseen domains: accuracy over the {SCORED_TRIALS} trials up to trial "
-        f"{TRIALS:,}, and the inference score then. Training trials are also given as a share of the "
-        f"{PAPER_TRAINING_TRIALS:,} that the paper's own model had. The baselines' rows are from stored "
-        "tables, on CIFAR-100 images.",
-    )
+    report.section("Table 1").table(_tables.table_one(study), _tables.TABLE_ONE_CAPTION)
 
 
 def _learning(report: Report, study: Study) -> None:
@@ -112,9 +105,12 @@ def _baselines(report: Report, study: Study) -> None:
     for ax, split in zip(axes, ("training", "validation"), strict=True):
         _panels.learning_curves(ax, curves, f"{split}_accuracy", f"{split.capitalize()} domains")
     legend_below(figure, axes[0])
-    section.figure(figure, "baselines", f"{_STORED} A line per seed; chance is dashed.")
+    section.figure(
+        figure, "baselines", f"{_STORED} A line per seed; chance is dashed. {_panels.WHILE_LEARNING}"
+    )
     section.table(
-        _tables.experiment_table(study, "control", "main"), f"{_STORED} Accuracy: mean ± SD over seeds."
+        _tables.experiment_table(study, "control", "main"),
+        f"{_STORED} Accuracy of each seed, with its weights frozen.",
     )
 
 
@@ -135,7 +131,8 @@ def _fresh(report: Report, study: Study) -> None:
     legend_below(figure, axes[0])
     section.figure(figure, "fresh-entities", f"{_STORED} Accuracy in unseen domains, a line per seed.")
     section.table(
-        _tables.experiment_table(study, "fresh", "fixed"), f"{_STORED} Accuracy: mean ± SD over seeds."
+        _tables.experiment_table(study, "fresh", "fixed"),
+        f"{_STORED} Accuracy of each seed, with its weights frozen.",
     )
 
 

@@ -8,7 +8,7 @@ from cogmap._report import Report
 from comparisons._group import group_test
 from comparisons._human import human_table
 from comparisons._style import block_means
-from comparisons.kumaran2012._study import BASELINES, GRAPHS, ORDERS, SCORED_TRIALS, Study
+from comparisons.kumaran2012._study import BASELINES, GRAPHS, ORDERS, SCORED_TRIALS, TRIALS, Study
 from models._baselines.experiments import JOBS
 from models._baselines.tables import PAPER_TRAINING_TRIALS
 
@@ -22,12 +22,23 @@ PAPER_ACCURACY = {
 }
 PAPER_SCORE = {"line": (2.86, 0.07), "line-noreg": (2.09, 0.14)}
 NOT_RUN = "not run"
+TABLE_ONE_CAPTION = (
+    f"In unseen domains: accuracy over the {SCORED_TRIALS} trials up to trial {TRIALS:,}, and the inference "
+    "score then. Mean ± SD over seeds, but each seed of a baseline; those rows are from stored tables, on "
+    "CIFAR-100 images. Training trials are means over seeds, and are also given as a share of the "
+    f"{PAPER_TRAINING_TRIALS:,} that the paper's own model had."
+)
 
 
 def mean_and_sd(values: pd.Series, digits: int = 3) -> str:
     if values.isna().all():
         return NOT_RUN if values.empty else "diverged"
     return f"{values.mean():.{digits}f}" + (f" ± {values.std():.{digits}f}" if values.count() > 1 else "")
+
+
+def each_seed(values: pd.Series) -> str:
+    """A baseline either learns or stays at chance, so a mean over seeds may describe none of them."""
+    return ", ".join("diverged" if pd.isna(value) else f"{value:.3f}" for value in values) or NOT_RUN
 
 
 def published(table: dict[str, tuple[float, float]], name: str) -> str | None:
@@ -56,7 +67,7 @@ def table_one(study: Study) -> pd.DataFrame:
     for name in BASELINES:
         runs = study.runs("main", name)
         rows[name] = {
-            "Accuracy": mean_and_sd(runs["test_accuracy"]),
+            "Accuracy": each_seed(runs["test_accuracy"]),
             "Seeds": seeds_done(study, "main", name),
             "Training trials": describe_trials(runs["training_trials"].mean()),
         }
@@ -95,8 +106,8 @@ def experiment_table(study: Study, *experiments: str) -> pd.DataFrame:
             "CPU seconds": runs["cpu_seconds"].mean(),
             "training trials": f"{runs['training_trials'].mean():,.0f}" if len(runs) else None,
             "chance": runs["chance"].mean(),
-            "in training domains": mean_and_sd(runs["seen_accuracy"]),
-            "in test domains": mean_and_sd(runs["test_accuracy"]),
+            "in training domains": each_seed(runs["seen_accuracy"]),
+            "in test domains": each_seed(runs["test_accuracy"]),
         }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["model", "experiment"])
 

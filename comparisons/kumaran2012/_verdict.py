@@ -12,6 +12,7 @@ from comparisons.kumaran2012._tables import (
     PAPER_ACCURACY,
     PAPER_SCORE,
     describe_trials,
+    each_seed,
     mean_and_sd,
     published,
     seeds_done,
@@ -115,13 +116,12 @@ def _baseline(report: Report, study: Study, name: str) -> None:
     fails, wording = not learning, f"does not hold: {learning} of {len(runs)} seeds learn"
     if fails:
         wording = "holds for this budget" if passed_control else Outcome.NOT_TESTABLE.value
-    by_seed = ", ".join(f"{value:.3f}" for value in runs["test_accuracy"])
     report.claim(
         statement,
         Outcome.NOT_TESTABLE if fails and not passed_control else fails,
-        f"Accuracy {by_seed} ({seeds_done(study, 'main', name)} seeds) after "
-        f"{describe_trials(runs['training_trials'].mean())} of the paper's training trials. Control task: "
-        f"{'passed' if passed_control else 'not passed'}.",
+        f"Accuracy {each_seed(runs['test_accuracy'])} ({seeds_done(study, 'main', name)} seeds), on average "
+        f"after {describe_trials(runs['training_trials'].mean())} of the paper's training trials. Control "
+        f"task: {'passed' if passed_control else 'not passed'}.",
         wording=wording,
         paper=paper,
     )

@@ -143,6 +143,8 @@ def test_shipped_tables_match_the_jobs():
     jobs, results, curves = {job.key: job for job in JOBS}, tables.read_results(), tables.read_curves()
     passed = set(results.query("experiment == 'control' and status == 'criterion'")["model"])
     assert passed == set(RECIPES)
+    assert set(tables.keys_of(results)) == set(jobs)
+    assert results.query("experiment in ('fresh', 'fixed')")["training_trials"].nunique() == 1
     last = curves.groupby(tables.KEY)["training_trials"].max()
     for key, row in zip(tables.keys_of(results), results.itertuples(), strict=True):
         assert row.command == jobs[key].command(row.epochs)

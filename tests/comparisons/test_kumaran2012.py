@@ -8,6 +8,7 @@ import xarray as xr
 from cogmap._report import Outcome, Report
 from comparisons.kumaran2012._inference import by_pair_set, score_pairs
 from comparisons.kumaran2012._study import BASELINES, GRAPHS, ORDERS, run_study
+from comparisons.kumaran2012._tables import table_one
 from comparisons.kumaran2012._verdict import add_verdict
 
 
@@ -60,3 +61,13 @@ def test_a_baseline_fails_only_if_it_ran_and_passed_its_control(study, control, 
     report = Report("")
     add_verdict(report, dataclasses.replace(study, baselines=table))
     assert next(claim for claim in report.claims if claim.statement.startswith("line-ntm")).outcome is outcome
+
+
+@pytest.mark.parametrize(
+    "accuracies, cell", [([0.5, 0.97, np.nan], "0.500, 0.970, diverged"), ([], "not run")]
+)
+def test_table_one_lists_each_seed_of_a_baseline(study, accuracies, cell):
+    runs = study.baselines.query("experiment == 'main' and model == 'line-fastweights'")
+    runs = runs.head(len(accuracies)).assign(test_accuracy=accuracies)
+    table = table_one(dataclasses.replace(study, baselines=runs))
+    assert table.loc["line-fastweights", "Accuracy"] == cell
