@@ -32,7 +32,7 @@ TABLE_ONE_CAPTION = (
 
 def mean_and_sd(values: pd.Series, digits: int = 3) -> str:
     if values.isna().all():
-        return NOT_RUN if values.empty else "diverged"
+        return "diverged"
     return f"{values.mean():.{digits}f}" + (f" ± {values.std():.{digits}f}" if values.count() > 1 else "")
 
 
