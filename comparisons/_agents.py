@@ -73,7 +73,8 @@ class StudyAgent:
             agent = player or self.make(model_seed)
             task = cogmap.tasks.relational(structure, entities, entity_size=self.entity_size)
             episodes = task.episodes(domains, trials, seed=seed)
-            trace = cogmap.rollout(agent, episodes, seed=seed, name=self.label, progress=False, **options)
+            options |= {"progress": False, "check_reset": not self.is_our_code}  # the tests check the zoo's
+            trace = cogmap.rollout(agent, episodes, seed=seed, name=self.label, **options)
         return trace.assign_attrs(model=self.label, model_seed=model_seed, entities=entities)
 
     def try_out(self, structure: str) -> None:

@@ -75,11 +75,11 @@ class RankLearner(Learner):
     def policy(self, trial: Trial) -> np.ndarray:
         """B x 2: the probabilities that the first item is below and above the second."""
         margin = self.margin(trial.first, trial.second, trial.cue)
-        return np.column_stack([expit(-margin), expit(margin)])
+        return expit([-margin, margin]).T
 
     def update(self, trial: Trial, choice: np.ndarray, reward: np.ndarray) -> None:
         """With two choices, either reward tells which item is the higher."""
-        told = np.flatnonzero((choice >= 0) & ~np.isnan(reward))
+        (told,) = np.nonzero((choice >= 0) & ~np.isnan(reward))
         if len(told):
             self.learn(told, *ordered_pairs(trial, told, choice == reward))
 

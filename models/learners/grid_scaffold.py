@@ -62,7 +62,9 @@ class GridScaffold(Value):
 
     def cells(self, positions: np.ndarray) -> np.ndarray:
         """The activity at some positions: ... x 2 gives ... x units."""
-        return np.cos((positions[..., None, :] - self.peaks) @ self._waves.T).mean(axis=-1)
+        # cos(a - b) is the real part of exp(ia) / exp(ib), which needs no cosine for each position and cell.
+        at_positions, at_peaks = (np.exp(1j * (each @ self._waves.T)) for each in (positions, self.peaks))
+        return np.einsum("...w,uw->...u", at_positions, 1 / at_peaks).real / len(self._waves)
 
     def represent(self) -> dict[str, np.ndarray]:
         """`grid`: each cell's activity at each item's position."""

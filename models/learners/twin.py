@@ -17,8 +17,6 @@ from cogmap import Range, Setup
 from models._playing.settings import Numbers, as_setting
 from models.learners._shared import Parameters, RankLearner, count, setting_in
 
-_SIGNS = np.array([[1.0], [-1.0]])  # of the winner's score and the loser's in the margin
-
 
 class Twin(RankLearner):
     """A network with one hidden layer, which starts every episode from the same random weights.
@@ -60,25 +58,38 @@ class Twin(RankLearner):
         super().reset(setup, rng)
         entities = np.asarray(setup.entities, float)
         hidden, readout = self.first_weights(entities.shape[2], setup.n_cues)
-        self._drives, self._overlaps = entities @ hidden * self.scale[..., None, None], entities @ entities.mT
-        self._readout = np.tile(readout, (len(entities), 1, 1))
+        # A row for each episode and entity, or cue, since `take` finds rows faster than two indices do.
+        self._drives = np.concatenate(entities @ hidden * self.scale[..., None, None])
+        self._overlaps = np.concatenate(entities @ entities.mT)
+        self._readout, self._n_cues = np.tile(readout, (len(entities), 1)), setup.n_cues
+        self._kept, self._is_kept = np.empty_like(self._drives), np.zeros(len(self._drives), bool)
+
+    def _hidden(self, rows: np.ndarray) -> np.ndarray:
+        """h of some rows. It is slow, and `learn` asks for what `margin` just did, so it is kept."""
+        if not self._is_kept.take(rows).all():
+            self._kept[rows], self._is_kept[rows] = np.tanh(self._drives.take(rows, axis=0)), True
+        return self._kept.take(rows, axis=0)
 
     def margin(self, first: np.ndarray, second: np.ndarray, cue: np.ndarray) -> np.ndarray:
         """(h(first) - h(second)) · v[cue]."""
-        episode = self._episode
-        difference = np.tanh(self._drives[episode, first]) - np.tanh(self._drives[episode, second])
-        return np.vecdot(difference, self._readout[episode, cue])
+        hidden = self._hidden(self._episode * self._n_items + (first, second))
+        readout = self._readout.take(self._episode * self._n_cues + cue, axis=0)
+        return np.vecdot(hidden[0] - hidden[1], readout)
 
     def learn(self, episodes: np.ndarray, winner: np.ndarray, loser: np.ndarray, cue: np.ndarray) -> None:
         """One step up the gradient of log q."""
-        pair = episodes[:, None], np.column_stack([winner, loser])
-        hidden, readout = np.tanh(self._drives[pair]), self._readout[episodes, cue]
-        difference = hidden[:, 0] - hidden[:, 1]
+        pair, cued = episodes * self._n_items + (winner, loser), episodes * self._n_cues + cue
+        hidden, readout = self._hidden(pair), self._readout.take(cued, axis=0)
+        difference = hidden[0] - hidden[1]
         step = (setting_in(episodes, self.rate) * expit(-np.vecdot(difference, readout)))[:, None]
-        gradients = _SIGNS * (step * readout)[:, None] * (1 - hidden**2)
-        self._drives[episodes] += self._overlaps[pair].mT @ gradients
-        self._readout[episodes, cue] += step * difference
+        gradients = step * readout * (1 - hidden**2)
+        gradients[1] *= -1  # the loser's score lowers the margin
+        drives = self._drives.reshape(-1, self._n_items, self.units)
+        changed = slice(None) if len(episodes) == len(drives) else episodes  # a slice spares two copies
+        drives[changed] += self._overlaps.take(pair.T, axis=0).mT @ gradients.swapaxes(0, 1)
+        self._readout[cued] = readout + step * difference
+        self._is_kept.fill(False)
 
     def represent(self) -> dict[str, np.ndarray]:
         """`hidden`: h of each entity."""
-        return {"hidden": np.tanh(self._drives)}
+        return {"hidden": np.tanh(self._drives).reshape(-1, self._n_items, self.units)}

@@ -190,3 +190,10 @@ def test_they_learn_an_order_and_decline_a_tree(name):
 def test_the_scaffold_declines_three_cues():
     with pytest.raises(cogmap.NotApplicable, match="this task has 3"):
         begun("grid-scaffold", n_cues=3)
+
+
+@pytest.mark.parametrize("name", ["value", "twin", "grid-scaffold"])
+def test_what_was_asked_in_between_changes_nothing(name):
+    episodes = cogmap.tasks.relational("grid:2x2").episodes(3, trials=12)
+    plain, probed = (cogmap.rollout(LEARNERS[name](0), episodes, probes=at) for at in ((), range(12)))
+    np.testing.assert_array_equal(plain["p_correct"], probed["p_correct"])
