@@ -1,5 +1,6 @@
 """The analyses of a trace, for `cogmap report` and the comparisons alike."""
 
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,11 +10,10 @@ import xarray as xr
 import cogmap
 from cogmap._checks._arguments import as_count, check_option
 from cogmap._checks._errors import InputError, InputTypeError, warn
-from cogmap._decoding._ranks import decode_ranks
+from cogmap._decoding._ranks import RankDecoder
 from cogmap._output._result import Result
 
 _COPIES = ("_earlier", "_rerun")
-_DOMAINS = {"n_of": {"subjects": "domains"}}
 _Result = TypeVar("_Result", bound=Result)
 
 
@@ -69,6 +69,7 @@ class TraceAnalysis:
         if not isinstance(trace, xr.Dataset):
             raise InputTypeError(f"trace must be a Dataset, as rollout returns; got {type(trace).__name__}.")
         self._trace, self._metric, self._rdms = trace, metric, dict[str, list[cogmap.RDM]]()
+        self._decoders: dict[str, RankDecoder] = {}
         self._random: dict[str, Any] = {"n_permutations": n_permutations, "seed": seed}
         self._resampling: dict[str, Any] = self._random | {"n_bootstraps": n_bootstraps}
         found = [str(name) for name in trace if has(trace, str(name), "domain", "item")]
@@ -128,9 +129,12 @@ class TraceAnalysis:
         -------
         ndarray of shape (domains, items, units)
         """
+        return self._stored(layer).astype(np.float64, copy=False)
+
+    def _stored(self, layer: str) -> np.ndarray:
         names = [each + ending for ending in ("", *_COPIES) for each in self.layers]
         check_option(layer, "layer", [name for name in names if name in self._trace])
-        return self._trace[layer].values.astype(np.float64, copy=False)
+        return self._trace[layer].values
 
     def rdms(self, layer: str) -> list["cogmap.RDM"]:
         """Each domain's dissimilarities between the items.
@@ -162,7 +166,7 @@ class TraceAnalysis:
         -------
         DistanceCodeResult
         """
-        reference = dict([next(iter(self._maps().items()))])
+        reference = dict([next(iter(self._maps.items()))])
         return _of_domains(
             cogmap.distance_code(self.rdms(layer), reference, hosoya_count=hosoya_count, **self._resampling)
         )
@@ -179,7 +183,7 @@ class TraceAnalysis:
         -------
         RSAResult
         """
-        return _of_domains(cogmap.rsa(self.rdms(layer), self._maps(), **self._resampling))
+        return _of_domains(cogmap.rsa(self.rdms(layer), self._maps, **self._resampling))
 
     def decode_ranks(self, layer: str, *, regression: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Decode each axis's rank, holding out the items that share a rank on the other axis.
@@ -199,8 +203,11 @@ class TraceAnalysis:
             That function's table, with a row per axis.
         scores : DataFrame of shape (domains, axes)
         """
-        table, scores = decode_ranks(self.values(layer), self._plane(), regression, **self._random)
-        return table.replace(_DOMAINS), scores
+        if layer not in self._decoders:
+            self._decoders[layer] = RankDecoder(self._stored(layer), self._plane())
+        table, scores = self._decoders[layer].decode(regression, **self._random)
+        _count_domains(table)
+        return table, scores
 
     def pair_grid_code(self, layer: str, fit: str) -> "cogmap.PairGridResult":
         """Run `cogmap.pair_grid_code` on a layer.
@@ -224,6 +231,7 @@ class TraceAnalysis:
             raise InputError("Needs positions in two dimensions.")
         return self.positions.to_numpy()
 
+    @cached_property
     def _maps(self) -> dict[str, "cogmap.RDM"]:
         if self.positions.empty:
             if "graph_distance" not in self._trace:
@@ -243,8 +251,13 @@ class TraceAnalysis:
 def _of_domains(result: _Result) -> _Result:
     for table in vars(result).values():
         if isinstance(table, pd.DataFrame) and "n_of" in table:
-            table["n_of"] = table["n_of"].replace(_DOMAINS["n_of"])
+            _count_domains(table)
     return result
+
+
+def _count_domains(table: pd.DataFrame) -> None:
+    if len(table):  # an empty list would change the column's type
+        table["n_of"] = ["domains" if word == "subjects" else word for word in table["n_of"]]
 
 
 def _scores(trace: xr.Dataset) -> np.ndarray | None:

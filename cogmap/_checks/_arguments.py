@@ -218,7 +218,7 @@ def as_columns(values: Any, name: str, X: Any, *, allow_nan: bool = False) -> np
 
 def safe_scale(values: np.ndarray) -> float:
     """A power of two to divide `values` by so that their fourth powers stay floats; 1 if they do already."""
-    largest = max(float(np.nanmax(values)), -float(np.nanmin(values)))
+    largest = max(float(np.fmax.reduce(values, None)), -float(np.fmin.reduce(values, None)))
     return 1.0 if largest == 0 or 1e-60 < largest < 1e60 else math.ldexp(0.5, math.frexp(largest)[1])
 
 

@@ -63,7 +63,7 @@ class ClosedFormRidge:
                 intercept[means == 0] = -np.inf  # a class that was never seen is never predicted
             for readout in readouts:
                 values = (readout @ weights + intercept).reshape(-1, *shape)
-                yield first_largest(values).T if classes else values.transpose(2, 0, 1)
+                yield first_largest(values).T.astype(np.intp) if classes else values.transpose(2, 0, 1)
 
         return predict
 
@@ -78,10 +78,11 @@ def _solve(gram: np.ndarray, alpha: float, right: np.ndarray) -> np.ndarray:
 
 def first_largest(values: np.ndarray) -> np.ndarray:
     """`argmax(axis=1)`, in whole-array steps: NumPy's own is slow along a short axis."""
-    best, winner = values[:, 0], np.zeros_like(values[:, 0], dtype=np.intp)
+    best = values[:, 0].copy("K")
+    winner = np.zeros_like(best, dtype=np.min_scalar_type(values.shape[1]))
     for code in range(1, values.shape[1]):
-        winner = np.maximum(winner, code * (values[:, code] > best))
-        best = np.maximum(best, values[:, code])
+        np.maximum(winner, (values[:, code] > best) * winner.dtype.type(code), out=winner)
+        np.maximum(best, values[:, code], out=best)
     return winner
 
 

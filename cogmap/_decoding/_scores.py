@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from cogmap._checks._errors import InputError
 
 METRICS = ("cosine", "correlation", "euclidean")
-_TIE = 1e-10
+TIE = 1e-10
 _BLOCK = 2**20  # similarities held at once
 
 
@@ -80,7 +80,7 @@ class Vectors:
         if self.metric == "euclidean":  # -|guess - c|² / 2, less what all candidates share
             similarity -= (self._candidates**2).sum(axis=1, keepdims=True) / 2
             true -= np.einsum("od,od->o", targets, targets) / 2
-        halves = (similarity < true - _TIE).view(np.uint8) + (similarity <= true + _TIE)
+        halves = (similarity < true - TIE).view(np.uint8) + (similarity <= true + TIE)
         halves *= np.arange(len(halves))[:, None] != own
         return halves.sum(axis=0, dtype=np.uint32) / (2 * (len(self._candidates) - (own >= 0)))
 

@@ -47,6 +47,8 @@ class UnitBlocks:
 
     def by_subject(self, values: np.ndarray) -> np.ndarray:
         """The mean of `values` (domains x columns) over each subject's domains."""
+        if self.n_subjects == len(values):
+            return values
         sizes = np.bincount(self.subject_of_domain)
         return np.add.reduceat(values, sizes.cumsum() - sizes) / sizes[:, None]
 
@@ -329,7 +331,7 @@ def spans_a_plane(points: np.ndarray) -> bool:
 
 def centre_units(activity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Domains x items x units without each unit's mean, and the units' lengths: 0 for a constant one."""
-    mean = activity.mean(axis=1, keepdims=True)
+    mean = activity.sum(axis=1, keepdims=True) / activity.shape[1]
     centred = activity - mean
     lengths = np.sqrt(np.einsum("diu,diu->du", centred, centred))
     return centred, np.where(lengths > _ROUND_OFF * np.abs(mean[:, 0]), lengths, 0.0)

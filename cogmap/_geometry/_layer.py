@@ -117,17 +117,22 @@ def measure_layer(
         domains = [_read_domain(population, i, activity[i], own, metric) for i in which for own in rows]
         batches.append(_measure_domains(domains, len(rows), points, measures, swaps, uneven))
         advance(len(which) / len(activity))
-    values = {name: population.by_subject(np.vstack([each[name] for each in batches])) for name in batches[0]}
+    values = {}
+    for name in batches[0]:
+        parts = zip(*(each[name] for each in batches), strict=True)
+        values[name] = [population.by_subject(np.vstack(own) if len(own) > 1 else own[0]) for own in parts]
     for name in BOTH_AXES:
         if f"{name}_x" in values:
-            values[name] = (values[f"{name}_x"] + values[f"{name}_y"]) / 2
+            values[name] = [
+                (x + y) / 2 for x, y in zip(values[f"{name}_x"], values[f"{name}_y"], strict=True)
+            ]
             # The axes are shuffled apart but are not independent, so allow for a perfect correlation.
-            values[name][:, 2:] *= np.sqrt(2)
+            values[name][1][:, 1:] *= np.sqrt(2)
     found = {}
-    for name, columns in values.items():
-        estimates, null_means, draws = columns[:, 0], columns[:, 0] - columns[:, 1], columns[:, 2:]
+    for name, (estimates, excess) in values.items():
+        null_means, draws = estimates[:, 0] - excess[:, 0], excess[:, 1:]
         variances = draws.var(axis=1, ddof=1) if draws.shape[1] > 1 else np.full(len(draws), np.nan)
-        found[name] = Measured(estimates, null_means, variances, null_means.mean() + draws.mean(axis=0))
+        found[name] = Measured(estimates[:, 0], null_means, variances, null_means.mean() + draws.mean(axis=0))
     return found
 
 
@@ -160,12 +165,14 @@ def _measure_domains(
     measures: dict[str, ShapeMeasure],
     swaps: np.ndarray,
     uneven: UnevenNoise,
-) -> dict[str, np.ndarray]:
-    """By measure, domains x (estimate, its excess over the null, and each draw of that excess)."""
+) -> dict[str, list[np.ndarray]]:
+    """By measure: the estimates as a column, and domains x (the excess over the null, then its draws)."""
     grams = np.array([one.centred @ one.centred.T for one in domains])
-    cleaned = grams.copy()
-    for gram, one in zip(cleaned, domains, strict=True):
-        gram -= 0 if one.noise is None else uneven_part(one.noise.covariance)
+    cleaned, has_trials = grams, any(one.noise for one in domains)
+    if has_trials:
+        cleaned = grams.copy()
+        for gram, one in zip(cleaned, domains, strict=True):
+            gram -= 0 if one.noise is None else uneven_part(one.noise.covariance)
     is_euclidean = domains[0].correlation_rdm is None
     rdms = (
         np.sqrt(squared_distances(grams)) if is_euclidean else np.array([d.correlation_rdm for d in domains])
@@ -179,7 +186,7 @@ def _measure_domains(
         )
         scores["compression"] = compression(points, swaps, products, between)
         linear["compression"] = linear_compression(points)
-    size = 1 if any(one.noise for one in domains) else len(domains)  # trials give each its own noise
+    size = 1 if has_trials else len(domains)  # trials give each its own noise
     for start in range(0, len(domains) if len(swaps) > 2 else 0, size):
         some = slice(start, start + size)
         tests = [
@@ -189,10 +196,12 @@ def _measure_domains(
         uneven.widen(cleaned[some], domains[start].noise, tests)
     if not is_euclidean:
         _ask_for_correlations_too(scores, measures, products)
-    values = {name: np.column_stack([each.estimates, each.excess]) for name, each in scores.items()}
+    values = {name: [each.estimates[:, None], each.excess] for name, each in scores.items()}
     dimensions = dimensionality(grams, np.array([one.n_varying for one in domains]))
-    values["dimensionality"] = np.column_stack([dimensions, np.full(len(grams), np.nan)])
-    return {name: each.reshape(-1, n_contexts, each.shape[1]).mean(axis=1) for name, each in values.items()}
+    values["dimensionality"] = [dimensions[:, None], np.full((len(grams), 1), np.nan)]
+    if n_contexts == 1:
+        return values
+    return {name: [(each[::2] + each[1::2]) / 2 for each in own] for name, own in values.items()}
 
 
 def _ask_for_correlations_too(

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import orth
@@ -15,6 +15,7 @@ from cogmap._geometry._nulls import (
     ROUND_OFF,
     Contrast,
     LinearStatistic,
+    contrast_scores,
     order_contrast,
     pair_means,
     shuffled_scores,
@@ -24,6 +25,7 @@ from cogmap._geometry._nulls import (
 _MOST_DIRECTIONS = 96
 _SAME_ANGLE = 1e-4  # radians; positions are often float32
 _TRACY_WIDOM = 3.3  # the largest eigenvalue of noise stays below this 999 times in 1,000
+_SMALL_PLAN = 100_000  # items x (draws + items x directions)
 BY_AXIS = ("", "_x", "_y")
 
 
@@ -33,6 +35,11 @@ class Products(NamedTuple):
     grams: np.ndarray  # of the patterns, without each unit's mean
     cleaned: np.ndarray  # the same, less the uneven noise that trials show
     rdms: np.ndarray
+
+    def of_both(self, function: Callable[[np.ndarray], Any]) -> tuple[Any, Any]:
+        """A function of `grams` and of `cleaned`, which are one array unless there are trials."""
+        raw = function(self.grams)
+        return raw, raw if self.cleaned is self.grams else function(self.cleaned)
 
 
 class Scores(NamedTuple):
@@ -46,11 +53,23 @@ class ShapeMeasure(NamedTuple):
     linear: LinearStatistic | None = None  # if uneven noise widens its null
 
 
-def plan_measures(
-    points: np.ndarray, n_permutations: int, rng: np.random.Generator
-) -> tuple[dict[str, ShapeMeasure], dict[str, str]]:
-    """The measures that apply to `points` (sorted by x, then y), and why each of the others does not."""
-    n = len(points)
+class Plan(NamedTuple):
+    """What depends only on the positions and the seed. Calls may share it, so never write to it."""
+
+    measures: dict[str, ShapeMeasure]  # those that apply
+    notes: dict[str, str]  # why each of the others does not
+    swaps: np.ndarray  # (1 + draws) x items: -1 where an item's two contexts change places
+
+
+def plan_measures(points: np.ndarray, n_permutations: int, seed: int) -> Plan:
+    """`points` are sorted by x, then y. The latest plan is kept if it is small."""
+    is_small = len(points) * (n_permutations + len(points) * _MOST_DIRECTIONS) <= _SMALL_PLAN
+    return (_plan if is_small else _plan.__wrapped__)(tuple(map(tuple, points)), n_permutations, seed)
+
+
+@lru_cache(maxsize=1)
+def _plan(positions: tuple[tuple[float, ...], ...], n_permutations: int, seed: int) -> Plan:
+    points, n, rng = np.array(positions), len(positions), np.random.default_rng(seed)
     points = (points - points.mean(axis=0)) / np.ptp(points, axis=0).max()
     orders = np.tile(np.arange(n), (n_permutations + 1, 1))
     orders[1:] = rng.permuted(orders[1:], axis=1)
@@ -77,7 +96,8 @@ def plan_measures(
             found[name] = _correlation(points, axes, shared_ranks, own) if own else None
     measures = {name: measure for name, measure in found.items() if measure is not None}
     taken = {*measures, *(name.removesuffix("_x") for name in measures)}
-    return measures, {name: note for name, note in notes.items() if name not in taken}
+    swaps = np.vstack([np.ones(n), rng.choice([-1.0, 1.0], (n_permutations, n))])
+    return Plan(measures, {name: note for name, note in notes.items() if name not in taken}, swaps)
 
 
 def lattice_shape(points: np.ndarray) -> tuple[int, ...] | None:
@@ -134,8 +154,8 @@ def _correlation(
 
     def score(products: Products) -> Scores:
         gain = scale * _residual(of_grams, products.cleaned)[1]
-        excess = np.sum([contrast.scores(products.cleaned) for contrast in contrasts], axis=0)
-        return Scores(correlate(products.rdms), excess * gain[:, None], gain)
+        excess = contrast_scores(contrasts, products.cleaned * gain[:, None, None])
+        return Scores(correlate(products.rdms), excess, gain)
 
     return ShapeMeasure(score, LinearStatistic(model, of_grams))
 
@@ -162,7 +182,7 @@ def _cross_condition(
     shape: tuple[int, ...], axis: int, pairs: tuple[np.ndarray, ...], orders: np.ndarray, products: Products
 ) -> Scores:
     """`pairs` are the items that share a rank, and `orders` shuffle the items within levels."""
-    raw, cleaned = (_nearest_in_each_level(shape, axis, each) for each in (products.grams, products.cleaned))
+    raw, cleaned = products.of_both(partial(_nearest_in_each_level, shape, axis))
     return Scores(
         raw[:, pairs[0], pairs[1]].mean(axis=1), pair_means(cleaned, pairs, orders) - 1 / shape[axis]
     )
@@ -172,7 +192,7 @@ def _parallelism(
     shape: tuple[int, ...], axis: int, pairs: tuple[np.ndarray, ...], orders: np.ndarray, products: Products
 ) -> Scores:
     """The items' inner products, once each level's patterns are centred and have a mean square of 1."""
-    raw, cleaned = (_within_levels(shape, axis, each) for each in (products.grams, products.cleaned))
+    raw, cleaned = products.of_both(partial(_within_levels, shape, axis))
     own = np.einsum("dii->di", raw).reshape(-1, *shape)
     squares = _flat(np.broadcast_to(own.mean(axis=1 + axis, keepdims=True), own.shape))
     varies = squares > ROUND_OFF**2 * np.einsum("dii->d", products.grams)[:, None]
@@ -207,7 +227,7 @@ def _second_axis(points: np.ndarray, models: np.ndarray, shuffles: np.ndarray, p
     The null shuffles what a linear map leaves. A map's own shuffles would pass for noise.
     """
     n, axes = len(points), orth(points)
-    (raw, raw_gain), (cleaned, gain) = map(_centred_squares, (products.grams, products.cleaned))
+    (raw, raw_gain), (cleaned, gain) = products.of_both(_centred_squares)
     estimates, excess = ((each @ _flat(models).T).min(axis=1) for each in (raw, cleaned))
     left = np.eye(n) - axes @ axes.T
     noise = _squares(left @ products.cleaned @ left) * (n - 1) / (n - 3)

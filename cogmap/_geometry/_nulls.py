@@ -29,15 +29,25 @@ class Contrast(NamedTuple):
     def model(self) -> np.ndarray:
         return without_offsets(self.pairs * (np.outer(self.vectors[0], self.vectors[0]) - self.expected))
 
-    def scores(self, grams: np.ndarray) -> np.ndarray:
-        """Domains x (1 + draws)."""
-        products = without_offsets(grams) * self.pairs
-        if len(grams) > 2 * grams.shape[1]:  # then it pays to multiply each pair of the vectors' items once
-            first, second = np.triu_indices(grams.shape[1], 1)
-            scores = 2 * products[:, first, second] @ (self.vectors.T[first] * self.vectors.T[second])
-        else:
-            scores = np.array([np.einsum("ki,ki->k", self.vectors @ one, self.vectors) for one in products])
-        return scores - (products * self.expected).sum(axis=(1, 2))[:, None]
+
+def contrast_scores(contrasts: list[Contrast], grams: np.ndarray) -> np.ndarray:
+    """Domains x (1 + draws): the sum of the contrasts."""
+    n, left = grams.shape[1], without_offsets(grams)
+    if len(grams) > 2 * n:  # then it pays to multiply each pair of the vectors' items once
+        first, second = np.triu_indices(n, 1)
+        weights = np.zeros((len(first), len(contrasts[0].vectors)))
+        for vectors, pairs, expected in contrasts:
+            products = vectors.T.take(first, axis=0)
+            products *= vectors.T.take(second, axis=0)
+            products -= np.broadcast_to(expected, (n, n))[first, second, None]
+            products *= 2 * np.broadcast_to(pairs, (n, n))[first, second, None]
+            weights += products
+        return left[:, first, second] @ weights
+    scores = np.zeros((len(grams), len(contrasts[0].vectors)))
+    for vectors, pairs, expected in contrasts:
+        for own, products in zip(scores, left * pairs, strict=True):
+            own += np.einsum("ki,ki->k", vectors @ products, vectors) - np.sum(products * expected)
+    return scores
 
 
 def without_offsets(matrices: np.ndarray) -> np.ndarray:
@@ -83,7 +93,8 @@ def pair_means(features: np.ndarray, pairs: tuple[np.ndarray, ...], orders: np.n
         starts = np.arange(0, cells.size + 1, cells.shape[1])
         chosen = sparse.csr_array((np.ones(cells.size), cells.ravel(), starts), (len(some), len(flat)))
         scores[:, start : start + size] = (chosen @ flat).T
-    return scores / len(pairs[0])
+    scores /= len(pairs[0])
+    return scores
 
 
 def shuffled_scores(features: np.ndarray, models: np.ndarray, shuffles: np.ndarray) -> np.ndarray:

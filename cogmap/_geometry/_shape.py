@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cogmap._checks._arguments import Labels, as_draw_count, as_generator, check_option
+from cogmap._checks._arguments import Labels, as_count, as_draw_count, check_option
 from cogmap._checks._errors import InputError, warn
 from cogmap._geometry._inputs import as_items, as_population, as_results
 from cogmap._geometry._layer import BOTH_AXES, Measured, UnusableLayer, measure_layer, rows_by_context
@@ -256,7 +256,7 @@ def geometry(
     'yes'
     """
     check_option(metric, "metric", ("euclidean", "correlation"))
-    n_permutations, rng = as_draw_count(n_permutations, "n_permutations"), as_generator(seed)
+    n_permutations, draws_seed = as_draw_count(n_permutations, "n_permutations"), as_count(seed, "seed")
     if isinstance(layers, list | tuple) and layers and all(isinstance(each, Mapping) for each in layers):
         if any(each.keys() != layers[0].keys() for each in layers):
             raise InputError("layers has a recording per subject, but they hold different layers.")
@@ -271,10 +271,9 @@ def geometry(
     counts = {layer: population.n_subjects for layer, population in populations.items()}
     if len(set(counts.values())) != 1:
         raise InputError(f"layers must hold one layer or more, each with as many subjects; got {counts}.")
-    measures, notes = plan_measures(points, n_permutations, rng)
-    swaps = np.vstack([np.ones(len(points)), rng.choice([-1.0, 1.0], (n_permutations, len(points)))])
+    measures, notes, swaps = plan_measures(points, n_permutations, draws_seed)
     if contexts is None:
-        notes["compression"] = "It needs contexts."
+        notes = notes | {"compression": "It needs contexts."}
 
     index = pd.MultiIndex.from_product([list(named), MEASURES], names=["layer", "measure"])
     found: dict[Any, dict[str, Measured]] = {}

@@ -15,7 +15,7 @@ from scipy.spatial.distance import squareform
 
 from cogmap._rsa._alignment import AlignedRDMs, Seeds
 from cogmap._rsa._confounds import design_confounds, design_controls
-from cogmap._rsa._resampling import observed_features, permute_conditions
+from cogmap._rsa._resampling import observed_features, permuted_products
 from cogmap._rsa._sampling import Sampling
 from cogmap._rsa._similarity import COLLINEAR, Method, PairSample, dot, with_polynomials
 
@@ -62,11 +62,13 @@ def adjust(
         for i, study in enumerate(each_model):
             parts = study.each_subject() if resembles[i] else study.parts
             own, left = zip(*(_fit(part, ranked, orders, bool(resembles[i])) for part in parts), strict=True)
-            fits.append([np.concatenate(values, axis=-1) for values in zip(*own, strict=True)])
+            fits.append(own)
             if needed[i] and np.mean(left) < _LEAST_LEFT:
                 reasons[i] = resembles[i] or _ONLY_OFFSETS
-        scores = Adjusted(*(np.stack(values, axis=-1) for values in zip(*fits, strict=True)))
-    if seeds is not None:
+        by_field = zip(*(part for own in fits for part in own), strict=True)
+        joined = (np.concatenate(values) for values in by_field)
+        scores = Adjusted(*(values.reshape(len(fits), -1, *values.shape[1:]).T for values in joined))
+    if seeds is not None and seeds.counts.max() > 1:
         needed = seeds.mean(needed.astype(float)) > 0
         reasons = [max(own) for own in np.split(np.array(reasons, object), seeds.counts.cumsum()[:-1])]
         if scores is not None:
@@ -77,7 +79,7 @@ def adjust(
 
 
 def _fit(study: AlignedRDMs, ranked: bool, orders: np.ndarray, for_design: bool) -> tuple[Adjusted, float]:
-    """The scores of one model, and the share of its variance that is left."""
+    """The scores of one model, with the subjects first, and the share of its variance that is left."""
     data, model, controls, sample = observed_features(study, Method())
     if ranked:
         model = observed_features(replace(study, data=study.data[:0]), Method(ranked=True))[1]
@@ -94,47 +96,64 @@ def _fit(study: AlignedRDMs, ranked: bool, orders: np.ndarray, for_design: bool)
     size, whole_size = (np.sqrt(dot(x, x)).clip(1e-12) for x in (left, whole))
     is_left = size**2 > COLLINEAR
     left[~is_left] = 0
-    with_basis = np.vstack([left[:-1], basis])
-    correlations = np.zeros((len(orders), len(with_basis)))
-    full = np.zeros((len(with_basis) + 1, len(study.shared)))
-    full[:, study.shared] = np.vstack([with_basis, left[-1]])
+    full = np.zeros((len(left) + len(basis), len(study.shared)))
+    full[:, study.shared] = np.vstack([basis, left])
+    statistics, kept = np.zeros((len(study.data), len(orders))), np.zeros(len(study.data))
     if is_left[-1]:
-        residual = replace(study, data=full[:-1], models=full[-1:], controls=full[:0])
-        correlations = np.nan_to_num(permute_conditions(residual, Method(), orders)[..., 0])
-        correlations[1:] /= np.sqrt(study.shared.mean())  # a reordered model loses its missing pairs
-    n = len(study.data)
-    # The controls explain some of a reordered model, which a partial correlation does not count.
-    free = (1 - dot(correlations[:, n:], correlations[:, n:])).clip(COLLINEAR)
-    r = (correlations[:, :n] / np.sqrt(free)[:, None]).clip(-1 + 1e-9, 1 - 1e-9)
-    t = r / np.sqrt(1 - r**2)
-    units = size[:-1] / size[-1] * np.sqrt(1 - r[0] ** 2) * whole_size[-1] / whole_size[:-1] * is_left[-1]
+        statistics, kept = _studentised(full, len(basis), orders, study.shared.mean())
+    units = size[:-1] / size[-1] * kept * whole_size[-1] / whole_size[:-1]
     plain = whole[:-1] @ whole[-1] / (whole_size[:-1] * whole_size[-1])
-    statistics, share = t.copy(), (size[-1] / whole_size[-1]) ** 2
-    if is_left[-1]:
-        # Noisy pairs scatter more, so a model that weights them heavily varies more than its permutations do.
-        squares = replace(residual, data=full[:n] ** 2, models=full[-1:] ** 2)
-        variances = np.nan_to_num(permute_conditions(squares, Method(centred=False), orders)[..., 0]).clip(
-            1e-12
-        )
-        variances[1:] /= study.shared.mean()
-        statistics *= np.sqrt(variances[0] / variances)
+    share = (size[-1] / whole_size[-1]) ** 2
     if is_left[-1] and for_design:
-        statistics[1:] *= _slow_noise_ratio(study.samplings[0], full[-1], orders)
-        statistics[0] -= _DESIGN_MISFIT * (1 - share) ** 2 * plain / units.clip(1e-12)
-    tested = statistics[0]
+        statistics[:, 1:] *= _slow_noise_ratio(study.samplings[0], full[-1], orders)
+        statistics[:, 0] -= _DESIGN_MISFIT * (1 - share) ** 2 * plain / units.clip(1e-12)
+    tested = statistics[:, 0]
     return Adjusted(tested * units, tested / np.hypot(1, tested), plain, units, statistics), share
+
+
+def _studentised(
+    rows: np.ndarray, n_controls: int, orders: np.ndarray, present: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Subjects x orders: r / sqrt(1 - r²) of each partial correlation. And the observed sqrt(1 - r²).
+
+    `rows` are the controls' basis, the subjects' residuals and the model's, with 0 for a missing pair. A
+    reordered model keeps only the share of its pairs that is `present`.
+    """
+
+    def cosines(vectors: np.ndarray) -> np.ndarray:
+        vectors = vectors / _row_lengths(vectors)
+        return permuted_products(vectors[:-1], vectors[-1:], orders)[0]
+
+    correlations, loss = cosines(rows), np.append(1, np.full(len(orders) - 1, present))
+    # The controls explain some of a reordered model, which a partial correlation does not count.
+    free = (1 - np.sum(correlations[:n_controls] ** 2, axis=0) / loss).clip(COLLINEAR)
+    r = correlations[n_controls:]
+    r *= 1 / np.sqrt(free * loss)
+    unexplained = 1 - r.clip(-1 + 1e-9, 1 - 1e-9, out=r) ** 2
+    # Noisy pairs scatter more, so a model that weights them heavily varies more than its permutations do.
+    variances = cosines(rows[n_controls:] ** 2)
+    variances.clip(1e-12, out=variances)
+    variances *= 1 / loss
+    r *= np.sqrt(variances[:, :1])
+    variances *= unexplained
+    r /= np.sqrt(variances, out=variances)
+    return r, np.sqrt(unexplained[:, 0])
 
 
 def _residuals(rows: np.ndarray, nuisance: np.ndarray, sample: PairSample) -> tuple[np.ndarray, np.ndarray]:
     """RDMs x pairs without offsets and nuisance, and a basis of what the nuisance adds to the offsets."""
-    incidence = sample.incidence
-    inverse = np.linalg.pinv((incidence.T @ incidence).toarray(), 1e-10, hermitian=True)
+    first, second, pairs_of = sample.first, sample.second, sample.incidence.T
+    together = np.diag(np.bincount(np.append(first, second), minlength=pairs_of.shape[0]))
+    together[first, second] = together[second, first] = 1
+    inverse = np.linalg.pinv(together, 1e-10, hermitian=True)
 
     def offsets(vectors: np.ndarray) -> np.ndarray:
-        return (vectors @ incidence) @ inverse
+        return (pairs_of @ vectors.T).T @ inverse
 
     def without(vectors: np.ndarray, basis: np.ndarray) -> np.ndarray:
-        rest = vectors - offsets(vectors) @ incidence.T
+        if not len(vectors):
+            return vectors
+        rest = vectors - (sample.incidence @ offsets(vectors).T).T
         return rest - rest @ basis.T @ basis
 
     nuisance = nuisance / _row_lengths(nuisance)
@@ -143,7 +162,7 @@ def _residuals(rows: np.ndarray, nuisance: np.ndarray, sample: PairSample) -> tu
     # A root or a correlation makes two offsets non-additive, so fit their product (Tukey's term).
     # Its weight is bounded so that more noise still means more distance, or it would absorb real categories.
     own -= own.mean(axis=1, keepdims=True)
-    products = without(own[:, sample.first] * own[:, sample.second], basis)
+    products = without(own[:, first] * own[:, second], basis)
     bend = dot(left, products) / dot(products, products).clip(1e-24)
     bend = bend.clip(-1 / own.max(axis=1).clip(1e-12), 1 / (-own).max(axis=1).clip(1e-12))
     return left - bend[:, None] * products, basis

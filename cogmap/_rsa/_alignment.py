@@ -85,7 +85,9 @@ class Seeds(NamedTuple):
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """... x models, from ... x every seed of every model."""
-        return mean_over_seeds(values, self.counts)
+        if self.counts.max() == 1:
+            return values
+        return np.add.reduceat(values, self.counts.cumsum() - self.counts, axis=-1) / self.counts
 
 
 def as_rdm(value: Any, name: str) -> RDM:
@@ -150,11 +152,6 @@ def one_each(values: Any, name: str, n_subjects: int) -> list[Any]:
             f"one for each."
         )
     return list(values)
-
-
-def mean_over_seeds(values: np.ndarray, n_seeds: np.ndarray) -> np.ndarray:
-    """... x models, from ... x every seed of every model."""
-    return np.add.reduceat(values, n_seeds.cumsum() - n_seeds, axis=-1) / n_seeds
 
 
 def _holds_several(values: Any) -> bool:

@@ -312,8 +312,10 @@ def _curves(study: AlignedRDMs, options: RSAOptions, max_bins: int) -> tuple[pd.
 
 def _across_subjects(means: np.ndarray) -> dict[str, np.ndarray]:
     """A subject with positions of their own may have no pair in a bin."""
-    table = pd.DataFrame(means)
-    return interval(table.mean().to_numpy(), table.sem().to_numpy(), table.count().to_numpy() - 1)
+    n = np.count_nonzero(~np.isnan(means), axis=0)
+    with np.errstate(invalid="ignore"):
+        mean = np.nansum(means, axis=0) / n
+        return interval(mean, np.sqrt(np.nansum((means - mean) ** 2, axis=0) / (n * (n - 1))), n - 1)
 
 
 def _bootstrap_curve(study: AlignedRDMs, options: RSAOptions, bins: np.ndarray) -> np.ndarray:

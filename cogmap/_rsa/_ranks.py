@@ -32,20 +32,21 @@ def merge_ties(vector: np.ndarray, tolerance: float = TIE_TOLERANCE) -> np.ndarr
             return vector
     ordered = np.sort(vector)
     starts = range(0, len(ordered), _BLOCK)
-    near = np.concatenate([[], *(s + _near_ties(ordered[s : s + _BLOCK + 1], tolerance) for s in starts)])
+    near = np.concatenate([s + _near_ties(ordered[s : s + _BLOCK + 1], tolerance) for s in starts])
     if not near.size:
         return vector
-    lower, moved = ordered[near.astype(np.intp)], ordered[near.astype(np.intp) + 1]
+    lower, moved = ordered[near], ordered[near + 1]
     starts_chain = np.r_[True, lower[1:] != moved[:-1]]
     targets = lower[starts_chain][starts_chain.cumsum() - 1]
     # Few values move. A table of their low bits finds them far sooner than a search for every value.
-    is_suspect = np.zeros(2**20, dtype=bool)
-    is_suspect[moved.view(np.int64) & (2**20 - 1)] = True
+    low_bits = 2 ** min(len(vector).bit_length() + 4, 20) - 1
+    is_suspect = np.zeros(low_bits + 1, dtype=bool)
+    is_suspect[moved.view(np.int64) & low_bits] = True
     merged = ordered  # its memory is free again
     merged[:] = vector
     for start in starts:
         block = merged[start : start + _BLOCK]
-        suspects = np.flatnonzero(is_suspect.take(block.view(np.int64) & (2**20 - 1)))
+        suspects = np.flatnonzero(is_suspect.take(block.view(np.int64) & low_bits))
         places = np.minimum(np.searchsorted(moved, block[suspects]), len(moved) - 1)
         block[suspects] = np.where(moved[places] == block[suspects], targets[places], block[suspects])
     return merged
@@ -53,9 +54,8 @@ def merge_ties(vector: np.ndarray, tolerance: float = TIE_TOLERANCE) -> np.ndarr
 
 def _near_ties(ordered: np.ndarray, tolerance: float) -> np.ndarray:
     """The places whose next value is larger by round-off alone."""
-    gaps = np.diff(ordered)
-    close = np.flatnonzero((gaps <= tolerance * np.fmax.reduce(np.abs(ordered))) & (gaps > 0))
-    return close[gaps[close] <= tolerance * np.abs(ordered[close + 1])]
+    gaps = ordered[1:] - ordered[:-1]
+    return ((gaps <= tolerance * np.abs(ordered[1:])) & (gaps > 0)).nonzero()[0]
 
 
 def centred_ranks(codes: np.ndarray, weights: np.ndarray, *, compiling: bool = False) -> np.ndarray:

@@ -11,6 +11,7 @@ from cogmap._rsa._alignment import FEWEST_PAIRS, AlignedRDMs
 from cogmap._rsa._similarity import (
     Method,
     PairSample,
+    dot,
     encode,
     features,
     pair_indices,
@@ -73,57 +74,63 @@ def permute_conditions(study: AlignedRDMs, method: Method, orders: np.ndarray) -
     """
     if len(study.controls):
         study, method = _with_residual_models(study, method), method._replace(ranked=False)
-    is_plain = not (len(study.controls) or method.whitened or method.kendall) and study.shared.all()
-    if is_plain and study.n_conditions >= _MANY_CONDITIONS:
-        return _permute_in_strips(study, method, orders)
-    n_subjects, n_models = len(study.data), len(study.models)
-    first, second = pair_indices(study.n_conditions)
-    pair_number = squareform(np.arange(len(first))).ravel()
     data, models, controls, sample = observed_features(study, method)
+    if not (len(study.controls) or method.whitened or method.kendall) and study.shared.all():
+        # Reordering changes only the inner products.
+        if not method.corrects_ties:
+            return permuted_products(data[0], models[0], orders).T * (12 / (sample.size**3 - sample.size))
+        data, models = (rows[0] / np.sqrt(dot(rows, rows)).T for rows in (data, models))
+        products = permuted_products(data, models, orders).T
+        return products.clip(-1, 1, out=products)
+    n_subjects, n_models = len(study.data), len(study.models)
+    pair_numbers = squareform(np.arange(len(study.shared)))
     null = np.empty((len(orders), n_subjects, n_models))
     cost = study.models.size * (n_subjects if method.kendall else 1)
     for batch in _batches(len(orders), cost, "Permutations"):
-        order = orders[batch]
-        pairs = pair_number.take(
-            (order * study.n_conditions).take(first, axis=1) + order.take(second, axis=1)
-        )
-        if is_plain:
-            null[batch] = (models[0].take(pairs, axis=1) @ data[0].T).transpose(1, 2, 0)
-        elif study.shared.all():  # then reordering the features is the same as reordering the RDM
-            reordered = models[0].take(pairs, axis=1).reshape(1, -1, len(first))
+        pairs = pair_numbers.take(_moved_cells(orders[batch]).T)
+        if study.shared.all():  # then reordering the features is the same as reordering the RDM
+            reordered = models[0].take(pairs, axis=1).reshape(1, -1, len(study.shared))
             values = partial_similarity(data, reordered, controls, sample, method)
             null[batch] = values.reshape(n_subjects, n_models, -1).transpose(2, 0, 1)
         else:
             null[batch] = [_on_shared_pairs(replace(study, models=study.models[:, p]), method) for p in pairs]
-    if is_plain:
-        return _scaled(null, data, models, sample, method)
     # Where the controls explain everything, a model adds nothing.
     return np.nan_to_num(null) if len(study.controls) else null
 
 
-def _permute_in_strips(study: AlignedRDMs, method: Method, orders: np.ndarray) -> np.ndarray:
+def permuted_products(data: np.ndarray, models: np.ndarray, orders: np.ndarray) -> np.ndarray:
+    """Models x rows of `data` x orders: the inner products, with the models' conditions reordered."""
+    matrices = [squareform(row) for row in models]
+    if orders.shape[1] >= _MANY_CONDITIONS:
+        return _products_in_strips(data, matrices, orders)
+    products = np.empty((len(models), len(data), len(orders)))
+    for batch in _batches(len(orders), data.shape[1], "Permutations"):
+        cells = _moved_cells(orders[batch])
+        for matrix, own in zip(matrices, products, strict=True):
+            np.matmul(data, matrix.take(cells), out=own[:, batch])
+    return products
+
+
+def _moved_cells(orders: np.ndarray) -> np.ndarray:
+    """Pairs x orders: where in a square matrix each pair's value comes from."""
+    (first, second), places = pair_indices(orders.shape[1]), np.ascontiguousarray(orders.T)
+    cells = (places * len(places)).take(first, axis=0)
+    cells += places.take(second, axis=0)
+    return cells
+
+
+def _products_in_strips(data: np.ndarray, matrices: list[np.ndarray], orders: np.ndarray) -> np.ndarray:
     """The inner products are summed over strips of rows that fit in the cache."""
-    data, models, _, sample = observed_features(study, method)
-    starts, matrices = range(0, study.n_conditions, _STRIP), [squareform(row) for row in models[0]]
-    triangles = [np.triu(squareform(row)) for row in data[0]]
+    starts, triangles = range(0, orders.shape[1], _STRIP), [np.triu(squareform(row)) for row in data]
     strips = [np.array([one[s : s + _STRIP, s:].ravel() for one in triangles]) for s in starts]
-    products = np.zeros((len(orders), len(data[0]), len(models[0])))
+    products = np.zeros((len(matrices), len(data), len(orders)))
     for batch in _batches(len(orders), _BATCH_VALUES, "Permutations"):
         (order,) = orders[batch]
-        for column, matrix in enumerate(matrices):
+        for matrix, own in zip(matrices, products, strict=True):
             for start, strip in zip(starts, strips, strict=True):
                 rows = matrix.take(order[start : start + _STRIP], axis=0)
-                products[batch, :, column] += strip @ rows.take(order[start:], axis=1).ravel()
-    return _scaled(products, data, models, sample, method)
-
-
-def _scaled(
-    products: np.ndarray, data: np.ndarray, models: np.ndarray, sample: PairSample, method: Method
-) -> np.ndarray:
-    """Similarities from inner products, which are all that reordering changes."""
-    if not method.corrects_ties:
-        return 12 * products / (sample.size**3 - sample.size)
-    return np.clip(products / np.outer(*(np.linalg.norm(rows[0], axis=1) for rows in (data, models))), -1, 1)
+                own[:, batch.start] += strip @ rows.take(order[start:], axis=1).ravel()
+    return products
 
 
 def _on_shared_pairs(study: AlignedRDMs, method: Method) -> np.ndarray:

@@ -66,8 +66,10 @@ def sampling_of(
     `values` is observations x units, `by_time` lists its rows in order of time, and `events` is from
     `event_numbers`.
     """
-    cells, cross_validated = count_cells(conditions, runs), metric == "crossnobis"
-    sequence, shares = None, np.ones(len(values))
+    cross_validated = metric == "crossnobis"
+    if events is None and not cross_validated and len(values) == conditions.max() + 1:
+        return None
+    cells, sequence, shares = count_cells(conditions, runs), None, np.ones(len(values))
     if events is not None:
         sequence, shares = _sequence_of_events(conditions, events), 1 / np.array([e.shape[1] for e in events])
     # A mean's noise, in that of a typical row.

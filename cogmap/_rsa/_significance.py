@@ -21,7 +21,8 @@ FEWEST_TO_INVERT = 39  # permutations; fewer have no 2.5% tail
 
 def usable(draws: np.ndarray) -> np.ndarray:
     """The draws in which every value is defined."""
-    return draws[np.isfinite(draws).all(axis=tuple(range(1, draws.ndim)))]
+    is_defined = np.isfinite(draws).all(axis=tuple(range(1, draws.ndim)))
+    return draws if is_defined.all() else draws[is_defined]
 
 
 def standard_errors(

@@ -102,7 +102,7 @@ def features(encoded: np.ndarray, sample: PairSample, method: Method) -> np.ndar
     shape = (len(sample.counts), *encoded.shape[-2:])
     if method.ranked and encoded.size:
         return centred_ranks(encoded, sample.weights)
-    if not method.centred:
+    if not (method.centred and encoded.size):
         return np.broadcast_to(encoded, shape)
     means = encoded @ sample.weights[:, :, None] / sample.size
     centred = encoded - means

@@ -6,7 +6,7 @@ import pytest
 from cogmap import simulate
 from cogmap._geometry._determinants import determinants_and_traces
 from cogmap._geometry._kernels import condensed, kernel_banks
-from cogmap._geometry._nulls import Contrast
+from cogmap._geometry._nulls import Contrast, contrast_scores
 
 
 @pytest.mark.parametrize("size", [4, 6])
@@ -51,8 +51,7 @@ def test_overlap_is_the_inner_product_with_each_kernel(side):
 def test_a_contrast_scores_many_domains_as_it_scores_each():
     rng = np.random.default_rng(0)
     patterns, levels = rng.normal(size=(20, 6, 4)), np.arange(6) // 2
-    contrast, grams = (
-        Contrast(rng.normal(size=(5, 6)), levels[:, None] != levels, 0.3),
-        patterns @ patterns.mT,
-    )
-    np.testing.assert_allclose(contrast.scores(grams), [contrast.scores(one[None])[0] for one in grams])
+    grams, vectors = patterns @ patterns.mT, rng.normal(size=(2, 5, 6))
+    contrasts = [Contrast(vectors[0], levels[:, None] != levels, 0.3), Contrast(vectors[1], 1.0, grams[0])]
+    each = [sum(contrast_scores([own], one[None])[0] for own in contrasts) for one in grams]
+    np.testing.assert_allclose(contrast_scores(contrasts, grams), each)
