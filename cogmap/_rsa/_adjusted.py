@@ -6,7 +6,6 @@ are, whatever the method, since noise does not add to ranks.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from scipy.spatial.distance import squareform
 
 from cogmap._rsa._alignment import AlignedRDMs, Seeds
 from cogmap._rsa._confounds import design_confounds, design_controls
+from cogmap._rsa._ranks import centred_ranks, tie_codes
 from cogmap._rsa._resampling import observed_features, permuted_products
 from cogmap._rsa._sampling import Sampling
 from cogmap._rsa._similarity import COLLINEAR, Method, PairSample, dot, with_polynomials
@@ -82,7 +82,7 @@ def _fit(study: AlignedRDMs, ranked: bool, orders: np.ndarray, for_design: bool)
     """The scores of one model, with the subjects first, and the share of its variance that is left."""
     data, model, controls, sample = observed_features(study, Method())
     if ranked:
-        model = observed_features(replace(study, data=study.data[:0]), Method(ranked=True))[1]
+        model = centred_ranks(tie_codes(study.models[:, study.shared]), sample.weights)
     rows = np.vstack([data[0], model[0]])
     rows /= _row_lengths(rows)
     given = _basis(controls[0])

@@ -65,3 +65,20 @@ def test_patterns_keep_the_order_of_their_events_when_saved_and_sorted(tmp_path)
         rdm = cogmap.compute_rdm(X, "condition", runs="run")
         sequences.append(rdm.select(sorted(rdm.labels))._sampling.sequence[0].tolist())
     assert sequences[0] == sequences[1]
+
+
+@pytest.mark.parametrize("method", ["spearman", "rho_a", "tau_a", "pearson"])
+def test_a_pair_may_be_missing_from_the_data_alone(method):
+    positions = cogmap.simulate.lattice(3, 3)
+    X = cogmap.simulate.distance_population(positions, noise=2)
+    data, model = (cogmap.compute_rdm(each, metric="euclidean").vector for each in (X, positions))
+    gaps = np.where(np.arange(len(data)) % 7, 0, np.nan)
+    with pytest.warns(UserWarning, match="Some dissimilarities are NaN"):
+        alone, in_both = (
+            cogmap.rsa(
+                cogmap.RDM(data + gaps), cogmap.RDM(own), method=method, n_permutations=20, n_bootstraps=0
+            )
+            for own in (model, model + gaps)
+        )
+    columns = ["estimate", "p_adjusted", "n_pairs"]
+    assert_allclose(alone.table[columns], in_both.table[columns], equal_nan=False)
