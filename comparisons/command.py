@@ -1,8 +1,10 @@
 """What the studies' commands share. It imports little, so that --help answers at once."""
 
+import gc
 import importlib.util
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -60,6 +62,18 @@ def study_app(
     return app
 
 
+@contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """Imports, tables and figures make millions of objects that last, and each collection visits them."""
+    before = gc.get_threshold()
+    gc.set_threshold(10_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
+@_fewer_collections()
 def run_comparison(
     out: Path,
     build: Callable[[], "cogmap.Report"],

@@ -4,6 +4,7 @@ import math
 import textwrap
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any, Self, cast
 
 import numpy as np
@@ -36,6 +37,7 @@ _MODELS_BY_COLOR = {  # the models of one colour play different tasks
 _COLORS = {name: color for color, names in _MODELS_BY_COLOR.items() for name in names.split()}
 _SPARE = ("#332288", "#882255", "#AA4499", "#663300", "#EE3377")
 _COLUMNS = "panel series kind mark x y x_tick x_axis y_axis y_end value y_tick".split()  # noqa: SIM905
+_Rows = SimpleNamespace  # a mark's columns. A DataFrame for each would take as long as drawing it.
 
 
 def model_color(name: str) -> str:
@@ -83,7 +85,7 @@ class Panel:
     ) -> None:
         self.title, self.rotation, self.legend, self.message = title, rotation, legend, message
         self.ticks, self.finish, self.labels = {"x": _ticks(xticks), "y": _ticks(yticks)}, finish, labels
-        self._marks: list[tuple[pd.DataFrame, Callable[..., Any], dict[str, Any]]] = []
+        self._marks: list[tuple[_Rows, Callable[..., Any], dict[str, Any]]] = []
 
     def set(self, title: str | None = None, *, legend: Any = ..., **labels: Any) -> Self:
         """Change the title, the legend or the labels."""
@@ -94,14 +96,12 @@ class Panel:
 
     def _add(self, kind: str, series: str, draw: Callable[..., Any], style: dict, **columns: Any) -> Self:
         values = np.broadcast_arrays(*(np.asarray(each, dtype=float) for each in columns.values()))
-        rows = {name: each.ravel() for name, each in zip(columns, values, strict=True)}
+        rows = {name: each.flatten() for name, each in zip(columns, values, strict=True)}
         if not {"color", "cmap"} & style.keys():
             style["color"] = model_color(series)
         if label := style.pop("label", series if kind in ("points", "bars") else None):
             style["label"] = literal(label)
-        self._marks.append(
-            (pd.DataFrame(rows | {"series": series, "kind": kind, "mark": len(self._marks)}), draw, style)
-        )
+        self._marks.append((_Rows(**rows, series=series, kind=kind, mark=len(self._marks)), draw, style))
         return self
 
     def line(self, series: str, x: ArrayLike, y: ArrayLike, fmt: str = "-", **style: Any) -> Self:
@@ -115,7 +115,7 @@ class Panel:
     def scatter(self, series: str, x: ArrayLike, y: ArrayLike, value: ArrayLike, **style: Any) -> Self:
         """Markers coloured by `value`."""
 
-        def draw(ax: Axes, rows: pd.DataFrame, **style: Any) -> None:
+        def draw(ax: Axes, rows: _Rows, **style: Any) -> None:
             ax.scatter(rows.x, rows.y, c=rows.value, **style)
 
         style = {"cmap": "viridis", "label": None} | style
@@ -131,7 +131,7 @@ class Panel:
     def level(self, at: float, series: str = "reference", *, vertical: bool = False, **style: Any) -> Self:
         """A dashed line across the panel, for chance or a null."""
 
-        def draw(ax: Axes, rows: pd.DataFrame, **style: Any) -> None:
+        def draw(ax: Axes, rows: _Rows, **style: Any) -> None:
             ax.axvline(rows.x[0], **style) if vertical else ax.axhline(rows.y[0], **style)
 
         style = {"color": NULL_COLOR, "ls": "--", "lw": 1, "zorder": 0} | style
@@ -143,7 +143,7 @@ class Panel:
     ) -> Self:
         """Bars of height `y` at `x`; if `horizontal`, of length `x` at `y`."""
 
-        def draw(ax: Axes, rows: pd.DataFrame, **style: Any) -> None:
+        def draw(ax: Axes, rows: _Rows, **style: Any) -> None:
             ax.barh(rows.y, rows.x, **style) if horizontal else ax.bar(rows.x, rows.y, **style)
 
         return self._add("bars", series, draw, style, x=x, y=y)
@@ -161,7 +161,7 @@ class Panel:
     def intervals(self, series: str, x: ArrayLike, low: ArrayLike, high: ArrayLike, **style: Any) -> Self:
         """Upright lines from `low` to `high`: error bars."""
 
-        def draw(ax: Axes, rows: pd.DataFrame, **style: Any) -> None:
+        def draw(ax: Axes, rows: _Rows, **style: Any) -> None:
             ax.vlines(rows.x, rows.y, rows.y_end, **style)
 
         return self._add("intervals", series, draw, {"lw": 1} | style, x=x, y=low, y_end=high)
@@ -169,7 +169,7 @@ class Panel:
     def band(self, series: str, x: ArrayLike, low: ArrayLike, high: ArrayLike, **style: Any) -> Self:
         """A shaded range."""
 
-        def draw(ax: Axes, rows: pd.DataFrame, **style: Any) -> None:
+        def draw(ax: Axes, rows: _Rows, **style: Any) -> None:
             ax.fill_between(rows.x, rows.y, rows.y_end, **style)
 
         return self._add("intervals", series, draw, {"alpha": 0.12, "lw": 0} | style, x=x, y=low, y_end=high)
@@ -189,12 +189,12 @@ class Panel:
         """A matrix. `annotate` prints its values, for a diverging map from -1 to 1. `colorbar` labels one."""
         y, x = np.indices(np.shape(values))
 
-        def draw(ax: Axes, rows: pd.DataFrame, **style: Any) -> None:
-            image = ax.imshow(rows.value.to_numpy().reshape(x.shape), **style)
+        def draw(ax: Axes, rows: _Rows, **style: Any) -> None:
+            image = ax.imshow(rows.value.reshape(x.shape), **style)
             if colorbar:
-                extend = "max" if rows.value.max() > image.get_clim()[1] else "neither"
+                extend = "max" if (rows.value > image.get_clim()[1]).any() else "neither"
                 ax.figure.colorbar(image, ax.inset_axes((1.05, 0, 0.05, 1)), label=colorbar, extend=extend)
-            for column, row, value in rows[["x", "y", "value"]].to_numpy() if annotate else ():
+            for column, row, value in zip(rows.x, rows.y, rows.value, strict=True) if annotate else ():
                 text = f"{round(value, 2) + 0:.2f}".replace("0.", ".")
                 color = "white" if abs(value) > 0.6 else "black"
                 ax.text(column, row, text, ha="center", va="center", fontsize=7, color=color)
@@ -205,7 +205,8 @@ class Panel:
     @property
     def table(self) -> pd.DataFrame:
         """A row per point, level, bar, interval or cell. `mark` numbers the panel's lines and other marks."""
-        rows = pd.concat([rows for rows, _, _ in self._marks] or [pd.DataFrame(columns=["x", "y"])])
+        marks = [pd.DataFrame(vars(rows)) for rows, _, _ in self._marks]
+        rows = pd.concat(marks or [pd.DataFrame(columns=["x", "y"])])
         for axis, ticks in self.ticks.items():
             words = np.array(list(ticks.values()), dtype=object)
             if any(word and word[0].isalpha() for word in words):

@@ -6,12 +6,13 @@ from contextvars import ContextVar
 from typing import Any
 
 import matplotlib as mpl
-import seaborn as sns
 from matplotlib.axes import Axes
 
 from cogmap.plot._labels import room_of, wrapped
 
-PALETTE: tuple[str, ...] = tuple(sns.color_palette("colorblind").as_hex())
+# seaborn's "colorblind", written out because seaborn is slow to import.
+_COLORBLIND = "#0173b2 #de8f05 #029e73 #d55e00 #cc78bc #ca9161 #fbafe4 #949494 #ece133 #56b4e9"
+PALETTE: tuple[str, ...] = tuple(_COLORBLIND.split())
 HUMAN_COLOR = "#000000"
 NULL_COLOR = "#8a8a8a"
 

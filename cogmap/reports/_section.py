@@ -1,7 +1,6 @@
 """A report's sections, how numbers are shown in them, and the methods and references that they collect."""
 
 import hashlib
-import io
 import numbers
 import re
 import sys
@@ -20,8 +19,6 @@ from cogmap._output._result import Result, bibtex, spelt_out
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-_DPI = 150
 
 
 @dataclass
@@ -211,17 +208,16 @@ class Section:
             It becomes `figures/NAME.png`.
         caption : str
         """
-        from cogmap.plot import theme
+        from cogmap.plot._png import png_of
 
-        whole, buffer = cast("Figure", figure.figure), io.BytesIO()
-        with theme():
-            whole.savefig(buffer, format="png", dpi=_DPI, facecolor="white")
+        whole = cast("Figure", figure.figure)
+        png = png_of(whole)
         if "matplotlib.pyplot" in sys.modules:
             sys.modules["matplotlib.pyplot"].close(whole)
         dropped = "".join(letter for letter in name if not letter.isascii()).encode(errors="replace")
         name = re.sub(r"[^\w-]+", "-", name, flags=re.ASCII).strip("-")[:80] or "figure"
         name += f"-{hashlib.sha256(dropped).hexdigest()[:8]}" if dropped else ""  # tells such names apart
-        self.blocks.append(Picture(name, caption, buffer.getvalue(), round(whole.get_figwidth() * 110)))
+        self.blocks.append(Picture(name, caption, png, round(whole.get_figwidth() * 110)))
 
     def table(self, table: pd.DataFrame | Result, caption: str = "", *, collapsed: bool = False) -> None:
         """Show a table, with its index unless that only numbers the rows.

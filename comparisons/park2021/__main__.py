@@ -1,5 +1,6 @@
 """python -m comparisons.park2021"""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -56,6 +57,7 @@ def compare(
     from comparisons.park2021._runs import Settings
     from comparisons.park2021._study import run_study
 
+    gc.freeze()  # the collector need not search the modules, now or at exit
     people = read_people(human or [])
     file = read_activations(activations, variable, phase_activations) if activations else None
     settings = Settings(entities or "synthetic", domains, seed, seeds, agent or (), checkpoint, file)

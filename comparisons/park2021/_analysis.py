@@ -107,7 +107,7 @@ def _renamed(result: Any, terms: list[str]) -> PaperMeasure:
 def grid_measures(result: PairGridResult) -> dict[str, PaperMeasure]:
     effects = result.subject_estimates
     contrasts = pd.DataFrame({f"6 - {k}": effects[6] - effects[k] for k in (4, 8)})
-    bins = result.bins.query("symmetry == 6").pivot(index="subject", columns="angle")
+    bins = result.bins[result.bins["symmetry"] == 6].pivot(index="subject", columns="angle")
     return {
         "grid_against_zero": _across_domains(pd.concat([effects, contrasts], axis=1)),
         "grid_against_shuffles": PaperMeasure(result.table, effects),
@@ -153,7 +153,9 @@ class ModelAnalysis:
 
     def by_seed(self, key: Key, column: str = "estimate") -> pd.DataFrame:
         """Seeds x terms."""
-        return pd.DataFrame({each.seed: each.measures[key].table[column] for each in self.seeds}).T
+        tables = [each.measures[key].table for each in self.seeds]  # all with the same terms
+        values = np.array([table[column].to_numpy() for table in tables])
+        return pd.DataFrame(values, [each.seed for each in self.seeds], tables[0].index)
 
     @cached_property
     def pooled(self) -> dict[Key, pd.DataFrame]:
