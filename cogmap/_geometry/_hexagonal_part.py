@@ -1,6 +1,6 @@
 """Does a hexagonal part add to the other families, and what share of the variance does it hold?"""
 
-from typing import Any
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from cogmap._geometry._kernels import N_WIDTHS, PeriodicBank, condensed, kernel_
 from cogmap._geometry._likelihood import Fits, other_half
 from cogmap._geometry._modules import FEWEST_FOR_MODULES, Modules, find_modules
 from cogmap._inference._effects import describing
-from cogmap._inference._p_values import across_subjects
+from cogmap._inference._p_values import GroupTest, across_subjects
 
 PART_INDEX = pd.Index(["hexagonal"], name="part")
 PART_MEASURES = ["held_out_share", "weakest_wave_share", "fitted_share"]
@@ -59,18 +59,20 @@ def part_measures(fits: Fits, halves: np.ndarray, points: np.ndarray) -> np.ndar
     # Patterns that units share by chance get little weight, and the weights come from the other half.
     expected = sample_shrunk_to(fit_sum(others + modules, pooled, by_direction=False), halves)
     whitener = other_half(whitener_of(expected + _WEIGHT_RIDGE * white))
-    weights, known = whitener @ whitener, [np.broadcast_to(white, whitener.shape), *map(other_half, others)]
-    first, *further = map(other_half, modules)
-    held_out, error = _variance_share([first, *further], known, weights, halves)
-    wave, wave_error = _variance_share(
-        [other_half(weakest)], [*known, *further, first - other_half(weakest)], weights, halves
-    )
-    # A wave that the items can hardly tell from the other kernels is very noisy, so it is shrunk.
-    wave *= np.minimum(1, _NOISIEST_WAVE * error / np.maximum(wave_error, 1e-12))
-
     # Those shared patterns can also draw the search away from a faint grid, so look again without them.
     faint = _module_kernels(find_modules(banks["hexagonal"], points, pooled, whitener, widest))
-    one, other = (_variance_share(own, known, weights, halves)[0] for own in (modules, faint))
+    weights = whitener @ whitener
+    known = [weights @ white, *(weights @ other_half(kernel) for kernel in others)]
+    first, *further = (weights @ other_half(kernel) for kernel in modules)
+    held_out, error = _variance_share([first, *further], known, weights, halves)
+    alone = weights @ other_half(weakest)
+    wave, wave_error = _variance_share([alone], [*known, *further, first - alone], weights, halves)
+    # A wave that the items can hardly tell from the other kernels is very noisy, so it is shrunk.
+    wave *= np.minimum(1, _NOISIEST_WAVE * error / np.maximum(wave_error, 1e-12))
+    one, other = (
+        _variance_share([weights @ kernel for kernel in own], known, weights, halves)[0]
+        for own in (modules, faint)
+    )
     fitted = np.where((one - other).sum(axis=1, keepdims=True) > 0, one, other)
     return np.stack([held_out, wave, fitted], axis=2)
 
@@ -96,9 +98,10 @@ def _variance_share(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fit all the kernels to each unit's outer product, by generalised least squares.
 
-    Returns the summed coefficients of `kernels` (halves x units), and their error in arbitrary units.
+    The kernels come multiplied by `weights`. Returns the summed coefficients of `kernels` (halves x units),
+    and their error in arbitrary units.
     """
-    weighted, n = weights[:, None] @ np.stack(kernels + others, axis=1), len(kernels)
+    weighted, n = np.stack(kernels + others, axis=1), len(kernels)
     flat, transposed = (each.reshape(*each.shape[:2], -1) for each in (weighted, weighted.swapaxes(2, 3)))
     inverse = np.linalg.pinv(flat @ transposed.swapaxes(1, 2), 1e-10, hermitian=True)
     contrast = inverse[:, :n].sum(axis=1, keepdims=True)
@@ -106,21 +109,23 @@ def _variance_share(
     return (units * (form @ units)).sum(axis=1), np.sqrt(np.abs(contrast[..., :n].sum(axis=2)))
 
 
-def part_row(samples: np.ndarray, n_of: str) -> dict[str, Any]:
-    """A table's row, from units, domains or subjects x `PART_MEASURES`.
+def part_table(samples: list[np.ndarray], n_of: list[str]) -> pd.DataFrame:
+    """A row for each sample, which is units, domains or subjects x `PART_MEASURES`.
 
     Kernels from the other half may miss a grid, and those from the same half find one in noise, so the truth
     lies between. Stripes and curves fill one or two of a grid's waves, so its weakest must be there too.
     """
-    test = across_subjects(samples, MISFIT)
-    widening = np.sqrt(2) if n_of == "units" else 1.0  # as for the families
+    tests = [across_subjects(np.stack(list(alike), axis=2), MISFIT) for _, alike in groupby(samples, len)]
+    test, n = GroupTest(*map(np.hstack, zip(*tests, strict=True))), np.array([len(one) for one in samples])
+    widening = np.where(np.array(n_of) == "units", np.sqrt(2), 1.0)  # as for the families
     margins = widening * (test.ci_high - test.estimate) + MISFIT
-    return {
-        "estimate": test.estimate[::2].mean().clip(0, 1),
-        "ci_low": (test.estimate - margins)[:2].min().clip(0, 1),
-        "ci_high": (test.estimate + margins)[::2].max().clip(0, 1),
-        "p": stdtr(len(samples) - 1, -test.t[:2].min() / widening),
-        "n": len(samples),
-        **describing(n_of),
+    columns = {
+        "estimate": test.estimate[::2].mean(axis=0).clip(0, 1),
+        "ci_low": (test.estimate - margins)[:2].min(axis=0).clip(0, 1),
+        "ci_high": (test.estimate + margins)[::2].max(axis=0).clip(0, 1),
+        "p": stdtr(n - 1, -test.t[:2].min(axis=0) / widening),
+        "n": n,
+        **describing("") | {"n_of": n_of},
         **dict(zip(PART_MEASURES, test.estimate, strict=True)),
     }
+    return pd.DataFrame(columns)

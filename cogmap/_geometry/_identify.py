@@ -16,7 +16,7 @@ from cogmap._geometry._hexagonal_part import (
     PART_MEASURES,
     PART_METHOD,
     part_measures,
-    part_row,
+    part_table,
 )
 from cogmap._geometry._inputs import (
     ItemLayout,
@@ -261,6 +261,8 @@ def identify_code(
     measures: list[np.ndarray] = []  # by domain: units x (rivals, and then the hexagonal part's measures)
     scales = np.full((n_domains, len(FAMILIES)), np.nan)
     orders: dict[int, np.ndarray] = {}
+    for block in population.blocks:
+        orders.setdefault(block.shape[2], rng.permutation(block.shape[2]))
     with late_progress("Fitting codes", show=True) as advance:
         for domains, activity in population.chunks(16 * len(points) ** 2):
             centred, lengths = centre_units(activity)
@@ -270,8 +272,7 @@ def identify_code(
                 where = population.describe(domains.start + int(n_varying.argmin()))
                 raise InputError(f"{where} {fault}. identify_code needs {FEWEST_UNITS} units that vary.")
             centred /= np.where(lengths > 0, lengths, np.inf)[:, None]
-            order = orders.setdefault(activity.shape[2], rng.permutation(activity.shape[2]))
-            halves = split_in_halves(centred[..., order])
+            halves = split_in_halves(centred[..., orders[activity.shape[2]]])
             own_turns = turns[domains].repeat(2, axis=0)
             fits = fit_families(
                 halves, points, own_turns, _trial_noise(layout, population, domains, own_turns)
@@ -293,8 +294,9 @@ def identify_code(
     means, parts = np.array([own.mean(axis=0) for own in measures]), None
     if hexagonal_part:
         owned = (np.flatnonzero(population.subject_of_domain == subject) for subject in subjects)
-        samples = ((means[own], "domains") if len(own) > 1 else (measures[own[0]], "units") for own in owned)
-        parts = pd.DataFrame([part_row(own[:, len(_RIVALS) :], n_of) for own, n_of in samples], subjects)
+        samples = [(means[own], "domains") if len(own) > 1 else (measures[own[0]], "units") for own in owned]
+        parts = part_table([own[:, len(_RIVALS) :] for own, _ in samples], [n_of for _, n_of in samples])
+        parts.index = subjects
     confound = order_confound(layout, np.arange(len(points))[None]) if has_trial_noise(population) else ""
     rows = "trials" if any(population.noise) else "means" if items is None else "single trials"
     return _conclude(
@@ -369,7 +371,7 @@ def _conclude(
         p, reason = np.nan, f"The {best} family scores highest, but has no test. {confound}"
     part = None if parts is None else parts.iloc[:1].set_axis(PART_INDEX)
     if parts is not None and units is None:
-        part = pd.DataFrame(part_row(parts[PART_MEASURES].to_numpy(), n_of), PART_INDEX)
+        part = part_table([parts[PART_MEASURES].to_numpy()], [n_of]).set_axis(PART_INDEX)
     return CodeResult(
         table=table,
         settings=settings,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from cogmap._geometry._trials import MeanNoise, Trials
 from cogmap._output._result import Result
 
 MOST_ITEMS = 400
-_CHUNK_VALUES = 200_000  # keeps a chunk in the processor's cache
+_CHUNK_VALUES = 2**20  # enough that the cost of each NumPy call is shared by many domains
 _ROUND_OFF = 1e-6  # relative; activity and positions are often float32
 
 AnyResult = TypeVar("AnyResult", bound=Result)
@@ -38,10 +39,12 @@ class UnitBlocks:
     def chunks(self, values_per_domain: int) -> Iterator[tuple[slice, np.ndarray]]:
         """Which domains, and their activity as float64."""
         first = 0
-        for block in self.blocks:
-            size = max(1, _CHUNK_VALUES // max(block[0].size, values_per_domain))
-            for start in range(0, len(block), size):
-                chunk = block[start : start + size].astype(np.float64, copy=False)
+        # Subjects share a chunk, which is much faster, unless their trials give each a noise of its own.
+        for _, alike in groupby(self.blocks, id if any(self.noise) else lambda block: block.shape[1:]):
+            domains = [domain for block in alike for domain in block]
+            size = max(1, _CHUNK_VALUES // max(domains[0].size, values_per_domain))
+            for start in range(0, len(domains), size):
+                chunk = np.array(domains[start : start + size], np.float64)
                 yield slice(first, first + len(chunk)), chunk
                 first += len(chunk)
 

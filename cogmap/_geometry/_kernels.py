@@ -34,6 +34,7 @@ N_WIDTHS = 14  # of place fields
 _PHASE_STEP = 0.3  # radians by which neighbouring periodic kernels differ at a typical item
 _WIDEST_PHASE_STEP = 0.6  # with more, a grid can fall between two kernels unseen
 _MOST_FREQUENCIES = 48
+_PHASORS = np.exp(2j * np.pi * np.arange(2**14) / 2**14)
 _FEW_ITEMS = 25  # up to here, a product for each pair of items is small enough to keep
 
 
@@ -157,13 +158,8 @@ def slow_noise_bank(n_items: int) -> KernelBank:
     return from_kernels([unit_trace(kernel) for kernel in (np.outer(times, times), *rough, *smooth)])
 
 
-def wave_kernels(points: np.ndarray, pattern: str, waves: np.ndarray) -> KernelBank:
-    """The kernels of a periodic pattern, at each row of `waves`."""
-    return from_features(wave_features(points, pattern, waves), 1 / waves[:, 0])
-
-
 def normalised_wave_kernels(points: np.ndarray, pattern: str, waves: np.ndarray) -> KernelBank:
-    """The same for cells at every offset, each scaled to length 1, which reweights the waves a little."""
+    """A pattern's kernels for cells at every offset, each scaled to length 1, which reweights the waves."""
     first, last = np.indices((9, 9)).reshape(2, -1) * 2 * np.pi / 9
     phases = np.array([first, first + last, last] if pattern == "hexagonal" else [first, last])
     weights = np.vstack([np.cos(phases), np.sin(phases)])
@@ -178,8 +174,28 @@ def wave_features(points: np.ndarray, pattern: str, waves: np.ndarray) -> np.nda
     directions, wavelength = WAVES[pattern]
     angles = waves[:, 1:] + np.radians(directions)
     vectors = np.stack([np.cos(angles), np.sin(angles)], axis=2) * waves[:, :1, None]
-    phases = (vectors.reshape(-1, 2) @ (2 * np.pi / wavelength * points.T)).reshape(*angles.shape, -1)
-    return np.concatenate([np.cos(phases), np.sin(phases)], axis=1).mT
+    cycles = (vectors.reshape(-1, 2) @ (points.T / wavelength)).reshape(*angles.shape, -1)
+    phasors = _phasors(cycles)
+    return np.concatenate([phasors.real, phasors.imag], axis=1).mT
+
+
+def centred_waves(pattern: str, points: np.ndarray, waves: np.ndarray) -> np.ndarray:
+    """Halves x kernels x items x features, with a variance of about 1 at each item."""
+    features = wave_features(points, pattern, waves.reshape(-1, 2)).mT
+    features -= np.einsum("kfi->kf", features)[..., None] / len(points)
+    features *= np.sqrt(2 / features.shape[1])
+    return features.reshape(*waves.shape[:2], *features.shape[1:]).mT
+
+
+def _phasors(cycles: np.ndarray) -> np.ndarray:
+    """exp(2πi cycles), from the nearest entry of a table and a short series. NumPy's is four times slower."""
+    steps = cycles * len(_PHASORS)
+    nearest = np.rint(steps)
+    rest = (steps - nearest) * (2 * np.pi / len(_PHASORS))
+    squared, turn = rest * rest, np.empty(rest.shape, complex)
+    turn.real, turn.imag = 1 - squared / 2, rest * (1 - squared / 6)
+    turn *= _PHASORS.take(nearest.astype(np.intp) & (len(_PHASORS) - 1))
+    return turn
 
 
 def _periodic_bank(points: np.ndarray, pattern: str, finest: float, widest: float) -> PeriodicBank:
@@ -197,7 +213,7 @@ def _periodic_bank(points: np.ndarray, pattern: str, finest: float, widest: floa
         for i in range(count)
     ]
     waves, turns = np.split(np.array(rings), [2], axis=1)
-    bank = wave_kernels(points, pattern, waves)
+    bank = from_features(wave_features(points, pattern, waves), 1 / waves[:, 0])
     steps = np.insert(turns, 0, gap, axis=1)
     return PeriodicBank(bank.axes, bank.variances, bank.scales, pattern=pattern, waves=waves, steps=steps)
 

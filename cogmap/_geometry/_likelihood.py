@@ -18,6 +18,7 @@ from cogmap._geometry._covariances import (
     white_noise,
     with_item_variances,
 )
+from cogmap._geometry._determinants import determinants_and_traces, inner_products
 from cogmap._geometry._kernels import (
     COARSE_NOISE,
     FAMILIES,
@@ -25,6 +26,7 @@ from cogmap._geometry._kernels import (
     N_WIDTHS,
     KernelBank,
     PeriodicBank,
+    centred_waves,
     condensed,
     from_features,
     from_kernels,
@@ -32,7 +34,6 @@ from cogmap._geometry._kernels import (
     likelihood_terms,
     normalised_wave_kernels,
     slow_noise_bank,
-    wave_kernels,
 )
 from cogmap._geometry._modules import FEWEST_FOR_MODULES, NEIGHBOURS, find_modules
 
@@ -127,14 +128,9 @@ def held_out_scores(fits: Fits, halves: np.ndarray) -> np.ndarray:
 
 
 def _noise_share(kernel: KernelBank, scatter: np.ndarray, shares: np.ndarray = FINE_NOISE) -> np.ndarray:
-    scores = _mean_scores(_power(kernel.axes, scatter), kernel.variances, shares, scatter.shape[1] - 1)
-    return shares[scores.argmax(axis=1)]
-
-
-def _mean_scores(power: np.ndarray, variances: np.ndarray, shares: np.ndarray, d: int) -> np.ndarray:
-    """... x shares of noise, from the mean squares along each kernel's axes (... x rank)."""
-    weights, base = likelihood_terms(variances[..., None, :], shares[:, None], d)
-    return (weights @ power[..., None])[..., 0] + base
+    weights, base = likelihood_terms(kernel.variances[:, None], shares[:, None], scatter.shape[1] - 1)
+    power = np.einsum("hri,hri->hr", kernel.axes @ scatter, kernel.axes)
+    return shares[((weights @ power[..., None])[..., 0] + base).argmax(axis=1)]
 
 
 def _unit_scores(axes: np.ndarray, variances: np.ndarray, noise: np.ndarray, units: np.ndarray) -> np.ndarray:
@@ -149,14 +145,11 @@ def _unit_scores(axes: np.ndarray, variances: np.ndarray, noise: np.ndarray, uni
     return -(log_determinant + d * np.log(distances)) / 2
 
 
-def _power(axes: np.ndarray, scatter: np.ndarray) -> np.ndarray:
-    return np.einsum("...ri,...ri->...r", axes @ scatter, axes)
-
-
 def _search(bank: KernelBank, halves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The best kernel for each half, and its score."""
     (weights, base), n_units = bank.terms, (halves**2).sum(axis=(1, 2))
-    scores = (weights @ bank.power(halves / np.sqrt(n_units)[:, None, None]) + base[..., None]).max(axis=1)
+    scores = weights @ bank.power(halves / np.sqrt(n_units)[:, None, None])
+    scores = np.add(scores, base[..., None], out=scores).max(axis=1)
     if bank.first_is_plain:  # a prior that gives it half of the weight
         scores[1:] -= np.log(len(scores) - 1) / n_units
     return scores.argmax(axis=0), scores.max(axis=0)
@@ -176,13 +169,15 @@ def _refine(bank: PeriodicBank, points: np.ndarray, start: np.ndarray, scatter: 
     With many units or little noise, the nearest kernel of the bank would lose to the sample covariance.
     """
     waves, steps, rows = bank.waves[start], bank.steps[start], np.arange(len(start))
+    forms = np.concatenate(np.broadcast_arrays(np.eye(len(points)), scatter), axis=2)
+    d, noise = len(points) - 1, COARSE_NOISE[:, None]
     for _ in range(_REFINEMENTS):
         steps = steps / 2
         tried = waves[:, None] + NEIGHBOURS * steps[:, None]
         tried[..., 0] = tried[..., 0].clip(bank.waves[0, 0], bank.waves[-1, 0])
-        kernels = wave_kernels(points, bank.pattern, tried.reshape(-1, 2))
-        axes = kernels.axes.reshape(*tried.shape[:2], -1, len(points))
-        variances = kernels.variances.reshape(axes.shape[:3])
-        scores = _mean_scores(_power(axes, scatter[:, None]), variances, COARSE_NOISE, len(points) - 1)
-        waves = tried[rows, scores.max(axis=2).argmax(axis=1)]
+        pair = inner_products(centred_waves(bank.pattern, points, tried), forms)
+        pair /= np.maximum(np.einsum("iim->m", pair[0]), np.finfo(float).tiny)  # kernels have a trace of 1
+        determinants, explained = determinants_and_traces(pair, d * (1 / COARSE_NOISE - 1))
+        losses = np.log(determinants) + d * (np.log(noise) + (1 - explained) / noise)
+        waves = tried[rows, losses.min(axis=0).reshape(tried.shape[:2]).argmin(axis=1)]
     return normalised_wave_kernels(points, bank.pattern, waves)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cogmap._geometry._covariances import scatter_of
-from cogmap._geometry._determinants import determinants_and_traces
-from cogmap._geometry._kernels import FINE_NOISE, PeriodicBank, wave_features
+from cogmap._geometry._determinants import determinants_and_traces, inner_products
+from cogmap._geometry._kernels import FINE_NOISE, PeriodicBank, centred_waves
 
 FEWEST_FOR_MODULES = 19  # items. With fewer, one module's waves and first harmonics would fill the space
 MOST_MODULES = 4
@@ -20,7 +20,7 @@ _HARMONICS = {
 _REFINEMENTS, _FIT_STEPS = 5, 8
 _VARIANCES = np.geomspace(0.02, 100, 12)  # tried for a new module, as multiples of the noise's
 _WEAKEST_WAVE = 0.2  # as a share of the power of a further module's strongest
-_BLOCK = 2**14  # kernels x items that are scored at once: few enough to stay in the cache
+_HALVES = 48  # that are screened at once: NumPy is slower on shorter rows, and the cache on longer ones
 _CLEAR_GAIN = 12.0  # log-likelihood that a further module must add: the best of a bank gains less by chance
 
 
@@ -40,7 +40,7 @@ def find_modules(
     data = whitener @ units
     data *= np.sqrt((len(points) - 1) / (data**2).sum(axis=(1, 2), keepdims=True))
     first, _ = _best_waves(bank, points, whitener, data, widest)
-    features = _centred_waves(bank.pattern, points, first[:, None])[:, 0]
+    features = centred_waves(bank.pattern, points, first[:, None])[:, 0]
     power, count = _power_by_wave(features, whitener, data), 1
     if len(points) >= FEWEST_FOR_MODULES:
         rings, is_kept = _rings(bank.pattern, points, first), np.ones(len(units), bool)
@@ -67,21 +67,31 @@ def _best_waves(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each half's best frequency and orientation, and the log-likelihood per unit that they add."""
     rows, lowest = np.arange(len(data)), max(1 / widest, bank.waves[0, 0])
-    power = bank.overlap(data)
-    length = 16 if len(points) >= FEWEST_FOR_MODULES else 64  # with few items, power alone is a poor guide
-    shortlist = np.argsort(-power * (bank.waves[:, 0] >= lowest), axis=1)[:, :length]
     forms = whitener.mT @ np.concatenate(np.broadcast_arrays(whitener, scatter_of(data) @ whitener), axis=2)
-    gains = _likelihood_gains(bank.pattern, points, bank.waves[shortlist], forms)
+    shortlist = _shortlist(bank, points, bank.overlap(data) * (bank.waves[:, 0] >= lowest), forms)
+    gains = _likelihood_gains(centred_waves(bank.pattern, points, bank.waves[shortlist]), forms)
     start = shortlist[rows, gains.argmax(axis=1)]
     waves, steps = bank.waves[start], bank.steps[start]
     for _ in range(_REFINEMENTS):
         steps = steps / 2
         tried = waves[:, None] + NEIGHBOURS * steps[:, None]
         tried[..., 0] = tried[..., 0].clip(lowest, bank.waves[-1, 0])
-        moved = _likelihood_gains(bank.pattern, points, tried[:, 1:], forms)
+        moved = _likelihood_gains(centred_waves(bank.pattern, points, tried[:, 1:]), forms)
         gains = np.column_stack([gains.max(axis=1), moved])
         waves = tried[rows, gains.argmax(axis=1)]
     return waves, gains.max(axis=1)
+
+
+def _shortlist(bank: PeriodicBank, points: np.ndarray, power: np.ndarray, forms: np.ndarray) -> np.ndarray:
+    """Halves x a few of the bank's kernels, which are worth an exact score."""
+    strongest = np.argsort(-power, axis=1)
+    if len(points) >= FEWEST_FOR_MODULES:
+        return strongest[:, :16]
+    # With few items power alone is a poor guide, so many more are scored, quickly, in single precision.
+    features = centred_waves(bank.pattern, points, bank.waves[None])[0].astype(np.float32)
+    parts = np.array_split(np.arange(len(forms)), max(1, len(forms) // _HALVES))
+    gains = np.vstack([_likelihood_gains(features[strongest[i, :64]], forms[i].astype("f")) for i in parts])
+    return np.take_along_axis(strongest, np.sort(np.argsort(-gains, axis=1)[:, :3], axis=1), axis=1)
 
 
 def _power_by_wave(features: np.ndarray, whitener: np.ndarray, data: np.ndarray) -> np.ndarray:
@@ -97,35 +107,19 @@ def _power_by_wave(features: np.ndarray, whitener: np.ndarray, data: np.ndarray)
 def _rings(pattern: str, points: np.ndarray, waves: np.ndarray) -> np.ndarray:
     harmonics = _HARMONICS[pattern]
     rings = np.stack([waves[:, :1] * np.abs(harmonics), waves[:, 1:] + np.angle(harmonics)], axis=2)
-    return _centred_waves(pattern, points, rings)
+    return centred_waves(pattern, points, rings)
 
 
-def _centred_waves(pattern: str, points: np.ndarray, waves: np.ndarray) -> np.ndarray:
-    """Halves x kernels x items x features, with a variance of about 1 at each item."""
-    features = wave_features(points, pattern, waves.reshape(-1, 2))
-    features = (features - features.mean(axis=1, keepdims=True)) / np.sqrt(features.shape[2] / 2)
-    return features.reshape(*waves.shape[:2], *features.shape[1:])
+def _likelihood_gains(features: np.ndarray, forms: np.ndarray) -> np.ndarray:
+    """Halves x kernels: the log-likelihood per unit that each kernel's features add to the whitened noise.
 
-
-def _likelihood_gains(pattern: str, points: np.ndarray, waves: np.ndarray, forms: np.ndarray) -> np.ndarray:
-    """Halves x kernels: the log-likelihood per unit that each of `waves` adds to the whitened noise.
-
-    `forms` is halves x items x (2 * items). Its two squares give the whitened inner product of two features,
-    and that of their projections on the data, as a share of the data's sum of squares.
+    The two `forms` give the whitened inner product of two features, and that of their projections on the
+    data, as a share of the data's sum of squares.
     """
-    (n_halves, n_kernels, _), n_items = waves.shape, len(points)
-    distinct, which = np.unique(waves @ [1, 1j], return_inverse=True)  # many halves try the same waves
-    features = _centred_waves(pattern, points, distinct.view(float).reshape(1, -1, 2))[0].mT
-    rank, size = features.shape[1], max(1, _BLOCK // (n_kernels * n_items))
-    losses = []
-    for start in range(0, n_halves, size):
-        own = features[which.reshape(n_halves, -1)[start : start + size]]
-        left = own.reshape(len(own), -1, n_items) @ forms[start : start + size]
-        products = left.reshape(-1, 2 * rank, n_items) @ own.reshape(-1, rank, n_items).mT
-        grams, squares = products.reshape(-1, rank, 2, rank).transpose(2, 1, 3, 0)
-        determinants, explained = determinants_and_traces(grams, squares, _VARIANCES)
-        losses.append((np.log(determinants) + (n_items - 1) * np.log(1 - explained)).min(axis=0))
-    return -np.concatenate(losses).reshape(n_halves, n_kernels) / 2
+    determinants, explained = determinants_and_traces(inner_products(features, forms), _VARIANCES)
+    left = np.maximum(1 - explained, np.finfo(forms.dtype).eps)
+    losses = np.log(determinants) + (forms.shape[1] - 1) * np.log(left)
+    return -losses.min(axis=0).reshape(features.shape[:2]) / 2
 
 
 def _fit_ring_variances(

@@ -1,11 +1,13 @@
 """The quick algebra against its definitions."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from cogmap import simulate
+from cogmap import identify_code, simulate
+from cogmap._geometry import _modules
 from cogmap._geometry._determinants import determinants_and_traces
-from cogmap._geometry._kernels import condensed, kernel_banks
+from cogmap._geometry._kernels import condensed, kernel_banks, wave_features
 from cogmap._geometry._nulls import Contrast, contrast_scores
 
 
@@ -23,7 +25,7 @@ def test_determinants_and_traces_match_lapack(size, kind):
     }[kind]
     projections = features @ rng.normal(size=(features.shape[2], 9))
     grams, others = features @ features.mT, projections @ projections.mT
-    determinants, traces = determinants_and_traces(grams.T, others.T, scales)
+    determinants, traces = determinants_and_traces(np.array([grams.T, others.T]), scales)
     scales = scales[:, None, None, None]
     matrices = np.eye(size) + scales * grams
     np.testing.assert_allclose(determinants, np.linalg.det(matrices), rtol=1e-9)
@@ -46,6 +48,26 @@ def test_overlap_is_the_inner_product_with_each_kernel(side):
     units = np.random.default_rng(0).normal(size=(2, side**2, 50))
     expected = np.einsum("kr,hkru->hk", bank.variances, (bank.axes @ units[:, None]) ** 2)
     np.testing.assert_allclose(bank.overlap(units), expected, rtol=1e-9)
+
+
+def test_waves_from_the_table_are_cosines_and_sines():
+    rng = np.random.default_rng(0)
+    points, waves = rng.normal(0, 10, (50, 2)), rng.uniform(0, 2, (20, 2))
+    along = points @ np.array([np.cos(waves[:, 1]), np.sin(waves[:, 1])])
+    phases = 2 * np.pi * (along * waves[:, 0]).T
+    expected = np.stack([np.cos(phases), np.sin(phases)], axis=2)
+    np.testing.assert_allclose(wave_features(points, "stripe", waves), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+@pytest.mark.parametrize("population", [simulate.grid_population, simulate.rank_population])
+def test_screening_kernels_in_single_precision_changes_no_result(monkeypatch, population, noise):
+    positions = simulate.lattice(4, 4)
+    X = population(positions, noise=noise, n_subjects=5)
+    screened = identify_code(X, positions, hexagonal_part=True)
+    monkeypatch.setattr(_modules, "_shortlist", lambda bank, points, power, forms: np.argsort(-power)[:, :64])
+    exact = identify_code(X, positions, hexagonal_part=True)
+    pd.testing.assert_frame_equal(screened.subject_parts, exact.subject_parts, atol=1e-9)
 
 
 def test_a_contrast_scores_many_domains_as_it_scores_each():
