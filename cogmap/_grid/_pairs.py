@@ -8,24 +8,20 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from cogmap._checks._arguments import as_columns, as_draw_count, as_floats, as_generator, safe_scale
 from cogmap._checks._errors import InputError
 from cogmap._checks._groups import is_group, per_subject, subject_index
 from cogmap._checks._labels import index_labels, match_labels
 from cogmap._checks._unit_columns import refuse_label_columns
-from cogmap._grid._angles import aligned_contrast, as_symmetries, bin_table, mean_of_present, to_phase
+from cogmap._grid._angles import as_symmetries, bin_table, mean_of_present, to_phase
+from cogmap._grid._pair_modulation import Modulation, Pairs, modulations
 from cogmap._inference._effects import Null, draws_phrase, effect_columns, methods_sentence
 from cogmap._inference._orders import null_orders
 from cogmap._output._result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_BLOCK = 2**15  # values per array in one block of shuffles: small enough to stay in the cache
-_FEW_ITEMS = 50  # up to here, a dense product is quicker than a running sum
-_ROUND_OFF = 1e-10  # on z-scored states
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -160,15 +156,15 @@ def pair_grid_code(
     # Neighbours in the list with one design are analysed together, which is much faster.
     for _, alike in groupby(subjects, lambda one: (one.fit.shape, one.positions.tobytes())):
         fit, test, places = map(np.array, zip(*alike, strict=True))
-        pairs, n_items = _Pairs(places[0]), fit.shape[1]
+        pairs, n_items = Pairs(places[0]), fit.shape[1]
         shuffles = null_orders(np.zeros(n_items), "shuffle", n_permutations, as_generator(seed))
-        batches.append(_modulations(fit, test, pairs, even, np.vstack([np.arange(n_items), shuffles])))
+        batches.append(modulations(fit, test, pairs, even, np.vstack([np.arange(n_items), shuffles])))
 
     effects = np.zeros((len(symmetries), len(subjects), n_permutations + 1))
     phase = np.full((len(subjects), len(symmetries)), np.nan)
     bins = []
     for k, parts in zip(even, zip(*batches, strict=True), strict=True):
-        found, column = _Modulation(*map(np.concatenate, zip(*parts, strict=True))), symmetries.index(k)
+        found, column = Modulation(*map(np.concatenate, zip(*parts, strict=True))), symmetries.index(k)
         effects[column] = found.effects
         phase[:, column] = to_phase(found.resultant, k, "deg")
         signal, null_mean = np.tile(found.curve, 2), np.tile(found.null_curve, 2)
@@ -185,124 +181,6 @@ def pair_grid_code(
         bins=pd.concat(bins, ignore_index=True) if bins else pd.DataFrame({"symmetry": []}),
         null=nulls.mean(axis=0),
     )
-
-
-class _Pairs:
-    """The item pairs, sorted by axis: their direction modulo a half turn, in half turns.
-
-    (a, b) and (b, a) have the same signal and, for even symmetries, the same regressors, so one stands for
-    both. Every step is linear in the states, so no pair signal is ever formed.
-    """
-
-    def __init__(self, positions: np.ndarray) -> None:
-        first, second = np.triu_indices(len(positions), 1)
-        steps = positions[second] - positions[first]
-        same = np.flatnonzero(~steps.any(axis=1))
-        if same.size:
-            raise InputError(
-                f"positions puts items {first[same[0]]} and {second[same[0]]} at the same point, so their "
-                f"pair has no direction. Average or drop one of them."
-            )
-        self.angles = np.arctan2(steps[:, 1], steps[:, 0])
-        self.axes, which, counts = np.unique(
-            np.round(self.angles / np.pi, 12) % 1, return_inverse=True, return_counts=True
-        )
-        self.counts = np.concatenate([[0], counts.cumsum()])
-        halves, items = np.full(2 * len(first), 0.5), np.concatenate([first, second])
-        self.pair_means = sparse.csr_array((halves, (np.tile(np.arange(len(first)), 2), items)))
-        # Row 0 stays empty, so that running sums start at zero.
-        self.axis_sums = sparse.csr_array((halves, (np.tile(which + 1, 2), items)))
-
-    def regression(self, k: int) -> np.ndarray:
-        """2 x items: the weights that give the coefficients of cos kθ and sin kθ, beside an intercept."""
-        design = np.column_stack([np.cos(k * self.angles), np.sin(k * self.angles)])
-        design -= design.mean(axis=0)
-        if np.linalg.eigvalsh(design.T @ design)[0] < 1e-9 * len(design):
-            raise InputError(
-                f"positions gives only {2 * len(self.axes)} distinct directions, which leave the {k}-fold "
-                f"phase undetermined. Use more items, not all on a line, or drop {k} from symmetries."
-            )
-        return (self.pair_means.T @ np.linalg.pinv(design).T).T
-
-    def cumulate(self, values: np.ndarray) -> np.ndarray:
-        """Items x cases -> (axes + 1) x cases: the summed signal of all pairs before each axis."""
-        if len(values) <= _FEW_ITEMS:
-            return self.axis_sums.toarray().cumsum(axis=0) @ values
-        return (self.axis_sums @ values).cumsum(axis=0)
-
-
-class _Bins:
-    """The k bins of the half turn that starts at a phase, for each range of phases that fills them alike."""
-
-    def __init__(self, pairs: _Pairs, k: int) -> None:
-        # A direction on an edge goes to the later bin, whatever the round-off.
-        crossings = np.unique((k * (pairs.axes + 1e-9) + 0.5) % 1)  # phases at which an edge meets an axis
-        self._limits = np.concatenate([crossings, crossings + 1])
-        phases = np.append(self._limits, 2) - np.diff(self._limits, prepend=0, append=2) / 2
-        edges = (phases + np.arange(k + 1)[:, None] - 0.5) / k - 1e-9
-        laps = np.floor(edges)
-        self._before, self._laps = np.searchsorted(pairs.axes, edges - laps), np.diff(laps, axis=0)
-        counts = np.diff(pairs.counts[self._before], axis=0) + self._laps * pairs.counts[-1]
-        self._counts = np.where(counts == 0, np.nan, counts)
-
-    def means(self, cumulated: np.ndarray, resultants: np.ndarray) -> np.ndarray:
-        """k x cases: the mean signal in each bin, from each case's first peak after zero."""
-        phase = np.round(np.angle(resultants) / np.pi, 12)
-        ranges = np.searchsorted(self._limits, phase + 2 * (phase < 0))
-        sums = cumulated.take(self._before.take(ranges, axis=1) * len(phase) + np.arange(len(phase)))
-        wrapped = self._laps.take(ranges, axis=1) * cumulated[-1]
-        return (sums[1:] - sums[:-1] + wrapped) / self._counts.take(ranges, axis=1)
-
-
-class _Modulation(NamedTuple):
-    effects: np.ndarray  # subjects x orders, the true order first
-    resultant: np.ndarray  # subjects; complex, its angle is k times the phase
-    curve: np.ndarray  # subjects x k
-    null_curve: np.ndarray
-
-
-def _modulations(
-    fit: np.ndarray, test: np.ndarray, pairs: _Pairs, symmetries: list[int], orders: np.ndarray
-) -> list[_Modulation]:
-    n_subjects, n_items, _ = fit.shape
-    region, inverse = test.mean(axis=2).T, np.argsort(orders, axis=1)
-    resultants = [_resultants(fit, pairs.regression(k)[:, inverse.T]) for k in symmetries]
-    bins, curves = (
-        [_Bins(pairs, k) for k in symmetries],
-        [np.empty((k, len(orders), n_subjects)) for k in symmetries],
-    )
-    step = max(8, 4 * _BLOCK // (n_subjects * len(pairs.axes)))
-    for start in range(0, len(orders), step):
-        block = slice(start, start + step)
-        cumulated = pairs.cumulate(region[orders[block].T].reshape(n_items, -1))
-        for own, curve, resultant in zip(bins, curves, resultants, strict=True):
-            curve[:, block] = own.means(cumulated, resultant[block].ravel()).reshape(
-                len(curve), -1, n_subjects
-            )
-    return [
-        _Modulation(_effect(curve).T, resultant[0], curve[:, 0].T, mean_of_present(curve[:, 1:], axis=1).T)
-        for curve, resultant in zip(curves, resultants, strict=True)
-    ]
-
-
-def _resultants(states: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Orders x subjects: the sum of the units' phases as unit vectors. `weights` is 2 x items x orders."""
-    weights, step = np.ascontiguousarray(weights), max(16, _BLOCK // weights.shape[2])
-    totals = np.zeros((len(states), 2, weights.shape[2]))
-    for total, units in zip(totals, states.mT, strict=True):
-        for start in range(0, len(units), step):
-            coefficients = units[start : start + step] @ weights
-            length = np.sqrt(np.einsum("cuo,cuo->uo", coefficients, coefficients))
-            length[length < _ROUND_OFF] = np.inf  # a unit without modulation has no phase
-            total += np.einsum("cuo,uo->co", coefficients, np.reciprocal(length, out=length))
-    resultants = totals[:, 0].T + 1j * totals[:, 1].T
-    return np.where(np.abs(resultants) < _ROUND_OFF, 0, resultants)
-
-
-def _effect(curves: np.ndarray) -> np.ndarray:
-    """Zero where every direction falls on one side, aligned or not, and where only round-off is left."""
-    effect = aligned_contrast(curves)
-    return np.where(np.abs(effect) > _ROUND_OFF, effect, 0.0)
 
 
 def _table(estimates: np.ndarray, null: Null, n_items: int, index: pd.Index) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from scipy import stats
 
 import cogmap
 from cogmap import simulate
+from cogmap._grid import _pair_modulation
 from cogmap._inference._orders import null_orders
 
 LATTICE = simulate.lattice()
@@ -130,3 +131,19 @@ STATES = simulate.noise_population(16)
 def test_bad_input(change, message):
     with pytest.raises(cogmap.InputError, match=message):
         cogmap.pair_grid_code(**{"X_fit": STATES, "X_test": STATES, "positions": LATTICE, **change})
+
+
+@pytest.mark.parametrize("kind", ["noise", "one-hot", "map", "offset", "faint units", "scattered"])
+def test_single_precision_moves_no_shuffle_to_another_bin(monkeypatch, kind):
+    rng = np.random.default_rng(0)
+    noise = rng.normal(size=(20, 16, 6))
+    X = {
+        "one-hot": np.eye(16),
+        "map": LATTICE,
+        "offset": noise + 1e6 * rng.normal(size=6),
+        "faint units": noise * np.geomspace(1e-12, 1, 6),
+    }.get(kind, noise)
+    positions = rng.normal(size=(16, 2)) if kind == "scattered" else LATTICE
+    quick = cogmap.pair_grid_code(X, X, positions)
+    monkeypatch.setattr(_pair_modulation, "_SINGLE_ROUND_OFF", 10.0)  # puts every shuffle in doubt
+    np.testing.assert_array_equal(quick.null, cogmap.pair_grid_code(X, X, positions).null)
