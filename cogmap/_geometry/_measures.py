@@ -53,7 +53,7 @@ class ShapeMeasure(NamedTuple):
     linear: LinearStatistic | None = None  # if uneven noise widens its null
 
 
-class Plan(NamedTuple):
+class MeasurePlan(NamedTuple):
     """What depends only on the positions and the seed. Calls may share it, so never write to it."""
 
     measures: dict[str, ShapeMeasure]  # those that apply
@@ -61,14 +61,14 @@ class Plan(NamedTuple):
     swaps: np.ndarray  # (1 + draws) x items: -1 where an item's two contexts change places
 
 
-def plan_measures(points: np.ndarray, n_permutations: int, seed: int) -> Plan:
+def plan_measures(points: np.ndarray, n_permutations: int, seed: int) -> MeasurePlan:
     """`points` are sorted by x, then y. The latest plan is kept if it is small."""
     is_small = len(points) * (n_permutations + len(points) * _MOST_DIRECTIONS) <= _SMALL_PLAN
     return (_plan if is_small else _plan.__wrapped__)(tuple(map(tuple, points)), n_permutations, seed)
 
 
 @lru_cache(maxsize=1)
-def _plan(positions: tuple[tuple[float, ...], ...], n_permutations: int, seed: int) -> Plan:
+def _plan(positions: tuple[tuple[float, ...], ...], n_permutations: int, seed: int) -> MeasurePlan:
     points, n, rng = np.array(positions), len(positions), np.random.default_rng(seed)
     points = (points - points.mean(axis=0)) / np.ptp(points, axis=0).max()
     orders = np.tile(np.arange(n), (n_permutations + 1, 1))
@@ -97,7 +97,7 @@ def _plan(positions: tuple[tuple[float, ...], ...], n_permutations: int, seed: i
     measures = {name: measure for name, measure in found.items() if measure is not None}
     taken = {*measures, *(name.removesuffix("_x") for name in measures)}
     swaps = np.vstack([np.ones(n), rng.choice([-1.0, 1.0], (n_permutations, n))])
-    return Plan(measures, {name: note for name, note in notes.items() if name not in taken}, swaps)
+    return MeasurePlan(measures, {name: note for name, note in notes.items() if name not in taken}, swaps)
 
 
 def lattice_shape(points: np.ndarray) -> tuple[int, ...] | None:
