@@ -101,7 +101,7 @@ def shrunk_sample(units: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray
 
 def sample_shrunk_to(target: np.ndarray, units: np.ndarray) -> np.ndarray:
     """The units' own covariance, shrunk toward `target` as best predicts a unit left out."""
-    whitened = whitener_of(target) @ units
+    whitened = np.linalg.inv(np.linalg.cholesky(invertible(target))) @ units
     lengths = np.linalg.norm(whitened, axis=1, keepdims=True)
     lengths[lengths == 0] = np.inf
     share = shrunk_sample(whitened / lengths)[2][:, None, None]

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import lfilter
 from scipy.sparse.csgraph import connected_components
 
 from cogmap._checks._memory import check_memory
@@ -109,6 +108,8 @@ class Trials:
         """`values`, in order of time, times the correlation matrix of an AR(1) process within runs."""
         if not rho:
             return values
+        from scipy.signal import lfilter  # slow to import
+
         runs = np.split(values, np.bincount(self.runs).cumsum()[:-1])
         return np.concatenate(
             [lfilter([1], [1, -rho], v, 0) + lfilter([1], [1, -rho], v[::-1], 0)[::-1] - v for v in runs]
