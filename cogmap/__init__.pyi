@@ -42,7 +42,7 @@ from ._grid import gridness_test as gridness_test
 from ._grid import pair_grid_code as pair_grid_code
 from ._grid import rate_map as rate_map
 from ._grid._directions import DirectionCheck as DirectionCheck
-from ._grid._gridness_test import GridnessResult as GridnessResult
+from ._grid._gridness_result import GridnessResult as GridnessResult
 from ._grid._pairs import PairGridResult as PairGridResult
 from ._grid._similarity import GridSimilarityResult as GridSimilarityResult
 from ._grid._trials import GridResult as GridResult
