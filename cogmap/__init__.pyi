@@ -20,9 +20,9 @@ from ._checks._errors import ConfoundWarning as ConfoundWarning
 from ._checks._errors import InputError as InputError
 from ._checks._errors import InputTypeError as InputTypeError
 from ._checks._errors import NotApplicable as NotApplicable
-from ._decoding import decode as decode
-from ._decoding import decode_over_time as decode_over_time
-from ._decoding import decode_vectors as decode_vectors
+from ._decoding._api import decode as decode
+from ._decoding._api import decode_over_time as decode_over_time
+from ._decoding._api import decode_vectors as decode_vectors
 from ._decoding._results import DecodingResult as DecodingResult
 from ._decoding._results import TimeDecodingResult as TimeDecodingResult
 from ._decoding._results import VectorDecodingResult as VectorDecodingResult

@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from cogmap._checks._arguments import as_number
 from cogmap._checks._errors import InputError, InputTypeError
+from cogmap._decoding._scores import first_largest
 
 # Takes class codes (orders x train) or vectors (orders x train x dimensions). Yields the predictions for
 # each of the test sets in turn, shaped likewise.
@@ -74,16 +75,6 @@ def _solve(gram: np.ndarray, alpha: float, right: np.ndarray) -> np.ndarray:
         return linalg.cho_solve(linalg.cho_factor(gram, check_finite=False), right, check_finite=False)
     except linalg.LinAlgError:  # alpha is lost in round-off
         return linalg.lstsq(gram, right)[0]
-
-
-def first_largest(values: np.ndarray) -> np.ndarray:
-    """`argmax(axis=1)`, in whole-array steps: NumPy's own is slow along a short axis."""
-    best = values[:, 0].copy("K")
-    winner = np.zeros_like(best, dtype=np.min_scalar_type(values.shape[1]))
-    for code in range(1, values.shape[1]):
-        np.maximum(winner, (values[:, code] > best) * winner.dtype.type(code), out=winner)
-        np.maximum(best, values[:, code], out=best)
-    return winner
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,7 @@ import pandas as pd
 
 from cogmap._checks._arguments import as_generator, factorize
 from cogmap._checks._errors import InputError
-from cogmap._decoding._api import decode, decode_vectors
-from cogmap._decoding._decoders import first_largest
-from cogmap._decoding._scores import TIE
+from cogmap._decoding._scores import TIE, first_largest
 from cogmap._inference._effects import Null, effect_columns
 from cogmap._inference._orders import SharedOrders
 
@@ -40,6 +38,8 @@ class RankDecoder:
                 targets = np.column_stack([ranks, ranks[draws.draw(factorize(runs)[0]).T]])
                 tables[axis], scores[axis] = _decode_group(self._weights[axis], targets, regression)
             else:
+                from cogmap._decoding._api import decode, decode_vectors  # a group needs no scikit-learn
+
                 result = (decode_vectors if regression else decode)(
                     self._X[0],
                     ranks,

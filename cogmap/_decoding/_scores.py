@@ -99,6 +99,16 @@ def _find(vectors: np.ndarray, candidates: np.ndarray) -> np.ndarray:
 Targets = Classes | Vectors
 
 
+def first_largest(values: np.ndarray) -> np.ndarray:
+    """`argmax(axis=1)`, in whole-array steps: NumPy's own is slow along a short axis."""
+    best = values[:, 0].copy("K")
+    winner = np.zeros_like(best, dtype=np.min_scalar_type(values.shape[1]))
+    for code in range(1, values.shape[1]):
+        np.maximum(winner, (values[:, code] > best) * winner.dtype.type(code), out=winner)
+        np.maximum(best, values[:, code], out=best)
+    return winner
+
+
 def sum_by_stratum(values: np.ndarray | None, strata: np.ndarray, n_strata: int) -> np.ndarray:
     """Orders x test -> orders x strata. Without `values`, the counts."""
     cells = strata + n_strata * np.arange(len(strata))[:, None]

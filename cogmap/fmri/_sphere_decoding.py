@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from cogmap._decoding._cross_validation import Folds, Plan, cross_validate
-from cogmap._decoding._decoders import Decoder, first_largest
-from cogmap._decoding._scores import Classes, balanced_mean
+from cogmap._decoding._decoders import Decoder
+from cogmap._decoding._scores import Classes, balanced_mean, first_largest
 from cogmap.fmri._spheres import Block, Cost, SphereScores
 
 _NEGLIGIBLE = 1e-6  # a relative change in a variance
