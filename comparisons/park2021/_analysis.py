@@ -175,5 +175,6 @@ class ModelAnalysis:
         test = _TESTS_OF_COUNTS.get(key[1], group_test)
         table = test(self.by_seed(key), null_means).assign(**counts, **notes)
         table["withheld"] = self.by_seed(key, "withheld").max() if "withheld" in like else ""
-        table.loc[table["withheld"] != "", ["ci_low", "ci_high", "p", "t"]] = np.nan
+        if (is_withheld := table["withheld"] != "").any():
+            table.loc[is_withheld, ["ci_low", "ci_high", "p", "t"]] = np.nan
         return table
