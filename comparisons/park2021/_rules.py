@@ -140,7 +140,7 @@ def _one_axis_each(evidence: Evidence) -> bool:
     assert isinstance(evidence.shape, GeometryResult)
     excess = evidence.shape.subject_estimates - evidence.shape.subject_null_means
     axes = excess.droplevel("layer", axis=1)[["order_x", "order_y"]]
-    if group_test(axes.min(axis=1).to_frame())["p"].iloc[0] < ALPHA or not axes.std().all():
+    if group_test(axes.min(axis=1).to_frame())["p"].iloc[0] < ALPHA or axes.std().min() < 1e-12:
         return False
     return bool(stats.pearsonr(axes["order_x"], axes["order_y"], alternative="less").pvalue < ALPHA)
 
@@ -193,7 +193,9 @@ def _is_clearly_better(code: CodeResult, rival: str) -> bool:
     if len(scores) == 1:  # with one domain, the only test is over units
         return code.code in SPATIAL_RIVALS and means["hexagonal"] < (1 - SMALL_EFFECT) * means[code.code]
     gains = {"noise": scores[rival], "hexagonal": (1 - SMALL_EFFECT) * scores[rival] - scores["hexagonal"]}
-    return len(SPATIAL_RIVALS) * group_test(pd.DataFrame(gains))["p"].max() < ALPHA
+    tests = group_test(pd.DataFrame(gains))
+    is_noise_free = tests["sd"] < 1e-9 * tests["estimate"]  # continuous scores are never equal by chance
+    return bool((is_noise_free | (len(SPATIAL_RIVALS) * tests["p"] < ALPHA)).all())
 
 
 def peak_verdict(table: pd.DataFrame) -> Verdict:
