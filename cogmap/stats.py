@@ -1,10 +1,12 @@
 """The test across subjects and the correction that cogmap's analyses use, for your own measures."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from cogmap._inference._effects import describing
-from cogmap._inference._p_values import ALPHA, across_subjects, holm
+from cogmap._inference._p_values import ALPHA, across_subjects, has_sign_interval, holm
 
 __all__ = ["ALPHA", "group_test", "holm"]
 
@@ -26,7 +28,8 @@ def group_test(values: pd.DataFrame, null_means: pd.DataFrame | pd.Series | floa
     -------
     DataFrame
         A row per term: the mean as `estimate` with its 95% interval, `n`, `null_mean`, `sd`, and the `p`,
-        `t` and `cohen_d` of the excess. A single value gives no interval and no test.
+        `t` and `cohen_d` of the excess. A single value gives no interval and no test. Equal values leave a t
+        test no variance, so they get the exact sign test, and an interval only if there are six or more.
 
     Examples
     --------
@@ -36,16 +39,22 @@ def group_test(values: pd.DataFrame, null_means: pd.DataFrame | pd.Series | floa
     """
     each_null = null_means.to_dict() if isinstance(null_means, pd.Series) else null_means
     nulls = pd.DataFrame(each_null, values.index, values.columns)
-    rows = []
-    for term, column in values.items():
-        kept, null = (each[column.notna()].astype(float) for each in (column, nulls[term]))
-        row = {"estimate": kept.mean(), "n": len(kept), "null_mean": null.mean(), "sd": kept.std()}
-        if len(kept) > 1:
-            test = across_subjects(kept.to_numpy(), null.to_numpy())
-            t, p = float(test.t), float(test.p)
-            if np.ptp(kept - null) == 0:  # such as perfect accuracy in every run
-                t, p = np.copysign(np.inf, t) if t else 0.0, float(t <= 0)
-            row |= {"ci_low": test.ci_low, "ci_high": test.ci_high, "p": p, "t": t}
-            row["cohen_d"] = t / np.sqrt(len(kept))
-        rows.append(row)
-    return pd.DataFrame(rows, values.columns.rename(None), _COLUMNS).assign(**describing("subjects"))
+    by_term = (table.to_numpy(float, na_value=np.nan).T for table in (values, nulls))
+    rows = [_row(own[~np.isnan(own)], null[~np.isnan(own)]) for own, null in zip(*by_term, strict=True)]
+    columns = {name: np.array([row.get(name, np.nan) for row in rows]) for name in _COLUMNS}
+    return pd.DataFrame(columns | describing("subjects"), values.columns.rename(None))
+
+
+def _row(values: np.ndarray, nulls: np.ndarray) -> dict[str, Any]:
+    n, known = len(values), nulls[~np.isnan(nulls)]
+    row = {"estimate": values.mean() if n else np.nan, "n": n}
+    row["null_mean"] = known.mean() if len(known) else np.nan
+    if n < 2:
+        return row
+    test = across_subjects(values, nulls)
+    t = np.nan if np.isinf(test.t) else test.t
+    p = 1.0 if test.are_equal and test.t == 0 else test.p  # none exceeds its null
+    row |= {"sd": values.std(ddof=1), "p": p, "t": t, "cohen_d": t / np.sqrt(n)}
+    if not test.are_equal or has_sign_interval(n):
+        row |= {"ci_low": test.ci_low, "ci_high": test.ci_high}
+    return row

@@ -1,7 +1,7 @@
 """The studies' tests, across seeds or domains, of scores that count answers.
 
 Such scores can all be equal by chance, which leaves a t test no variance to go by, so they then get an exact
-test. A continuous measure needs only `group_test`: its values are equal only if it is free of noise.
+test.
 """
 
 import math
@@ -19,25 +19,17 @@ _ROUND_OFF = 1e-12
 def mean_test(
     values: pd.DataFrame, null_means: pd.DataFrame | pd.Series | float = 0.0, *, trials: int | None = None
 ) -> pd.DataFrame:
-    """`group_test`, but with the sign test for a column of equal values.
+    """`group_test`, but equal values never have a t.
 
     If each value is an accuracy over so many `trials`, equal ones get the binomial test of one of them.
     """
     table = group_test(values, null_means)
-    by_term = null_means.to_dict() if isinstance(null_means, pd.Series) else null_means
-    nulls = pd.DataFrame(by_term, values.index, values.columns)
-    for row, excess in enumerate((values.to_numpy(float) - nulls.to_numpy(float)).T):
-        if not _are_equal(excess := excess[~np.isnan(excess)]):
-            continue
-        mean = table["estimate"].iat[row]
+    for term in table.index[(table["sd"] <= _ROUND_OFF) & (table["t"].fillna(0) == 0)]:
+        table.loc[term, ["t", "cohen_d"]] = np.nan
         if trials:
-            n_right = round(mean * trials)
-            p = stats.binom.sf(n_right - 1, trials, table["null_mean"].iat[row])
-            low, high = stats.binomtest(n_right, trials).proportion_ci()
-        else:
-            p, low, high = _exact(mean, excess[0], 0.5 ** len(excess))
-        for column, value in {"ci_low": low, "ci_high": high, "p": p, "t": np.nan, "cohen_d": np.nan}.items():
-            table.iat[row, table.columns.get_loc(column)] = value
+            n_right = round(table.loc[term, "estimate"] * trials)
+            p = stats.binom.sf(n_right - 1, trials, table.loc[term, "null_mean"])
+            table.loc[term, ["p", "ci_low", "ci_high"]] = p, *stats.binomtest(n_right, trials).proportion_ci()
     return table
 
 

@@ -6,7 +6,8 @@ import pytest
 from scipy import stats
 
 from cogmap import ConfoundWarning
-from cogmap._inference._effects import Null, confounds_of, effect_columns, withhold
+from cogmap._inference._effects import Null, confounds_of, effect_columns, methods_sentence, withhold
+from cogmap.stats import group_test
 
 
 def studies(n_subjects, common_sd, spread, effect=0.0, n=4000):
@@ -52,3 +53,33 @@ def test_withholding_keeps_the_estimate_and_gives_the_reason():
     assert kept.loc[1].equals(table.loc[1])
     with pytest.warns(ConfoundWarning, match="One order"):
         assert confounds_of(kept, table) == ("One order. Vary it.",)
+
+
+@pytest.mark.parametrize("scale", [1e-14, 1, 1e14])
+@pytest.mark.parametrize("n", [2, 5, 6, 40])
+def test_equal_values_get_the_sign_test(n, scale):
+    values = {"above": 0.6, "but for round-off": [0.2 + 0.4, *[0.6] * (n - 1)], "at": 0.5, "below": 0}
+    table = group_test(scale * pd.DataFrame(values), scale * 0.5)
+    exact = stats.binomtest(n, n, alternative="greater").pvalue
+    np.testing.assert_allclose(table["p"], [exact, exact, 1, 1])
+    assert table["t"].isna().tolist() == [True, True, False, True]
+    assert table["ci_low"].notna().tolist() == [n >= 6] * 4
+
+
+def test_a_tiny_spread_still_gets_the_t_test():
+    values = 1 + 1e-9 * np.arange(3)
+    expected = stats.ttest_1samp(values, 0, alternative="greater").pvalue
+    assert group_test(pd.DataFrame(values))["p"].item() == pytest.approx(expected, abs=0)
+
+
+def test_equal_subjects_are_tested_by_the_permutations_or_else_by_their_signs():
+    values, draws = np.full((3, 1), 9.0), np.random.default_rng(0).normal(size=(3, 99, 1))
+    alone, permuted = (
+        pd.DataFrame(effect_columns(values, Null.of_subjects(own, 0.0), observations=(1, "items")))
+        for own in (draws[:, :0], draws)
+    )
+    assert alone["p"].item() == alone["p_subjects"].item() == permuted["p_subjects"].item() == 1 / 8
+    assert alone[["t", "ci_low", "ci_high"]].isna().all(axis=None)
+    assert "sign test" in methods_sentence(alone, 3, "")
+    assert permuted["p"].item() == 1 / 100
+    assert permuted["ci_low"].item() < 9 < permuted["ci_high"].item()

@@ -126,11 +126,9 @@ def _accuracy(page: Page, trace: xr.Dataset, analysis: TraceAnalysis) -> None:
     table = _within_range(group_test(analysis.accuracy(_LAST_TRIALS).to_frame(), chance))
     table = table.drop(columns=["null_mean", "sd", "cohen_d"]).assign(chance=chance, n_of="domains")
     test = "a one-sided t test, with a 95% t interval cut off at 0 and 1"
-    if np.isinf(table["t"].iloc[0]):  # equal accuracies leave a t test no variance to go by
-        test, exceeds = "a one-sided sign test, as all were equal", table["t"] > 0
-        table = table.assign(
-            p=np.where(exceeds, 0.5 ** table["n"], 1), t=np.nan, ci_low=np.nan, ci_high=np.nan
-        )
+    if table["t"].isna().all():
+        test = "a one-sided sign test, as all were equal"
+        table = table.assign(ci_low=np.nan, ci_high=np.nan)  # it would bound the median, not the mean
     row, term = table.iloc[0], f"last {min(_LAST_TRIALS, scores.shape[1])} trials"
     page.table(table, "accuracy", f"{measure} in the {term}.", term=term)
     if pd.notna(row["p"]):

@@ -52,10 +52,11 @@ def measure_columns(measure: str, estimates: np.ndarray, null: Null, seed: int) 
         corrected = np.maximum(permutation_p((mean - centre) / spread, highest), p_fixed)
     low, high, p_subjects = missing, missing, missing
     if len(estimates) > 1:
-        _, low, high, _, p_subjects = across_subjects(estimates, null.means)
-        low, high = np.clip([low, high], *limits)
+        test = across_subjects(estimates, null.means)
+        (low, high), p_subjects = np.clip([test.ci_low, test.ci_high], *limits), test.p
         stands_alone = p_fixed == 1 / (len(draws) + 1)
-        across = _corrected_over_layers(estimates - null.means, p_subjects, seed)
+        uncorrected = np.where(test.t == np.inf, columns["p"], p_subjects)
+        across = _corrected_over_layers(estimates - null.means, uncorrected, seed)
         corrected = confirmed_p(across, corrected, 1.0 * (stands_alone | (not len(draws))))
     more = {"ci_low_subjects": low, "ci_high_subjects": high, "p_subjects": p_subjects, "p_fixed": p_fixed}
     return (

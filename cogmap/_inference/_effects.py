@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import special
 
 from cogmap._checks._errors import ConfoundWarning, warn
-from cogmap._inference._p_values import ALPHA, across_subjects, permutation_p
+from cogmap._inference._p_values import ALPHA, across_subjects, has_sign_interval, permutation_p
 from cogmap._output._p_text import is_p_column
 
 Columns = dict[str, Any]
@@ -72,13 +72,18 @@ def effect_columns(
         half_width, p_widened = _t_test_with_common_error(estimates, null.means, common)
         level = 1 / (n_draws + 1) if confirmed_at is None else confirmed_at
         # The known variance adds degrees of freedom, but more error must not make a result surer.
-        p = confirmed_p(np.where(common > 0, np.maximum(p_widened, test.p), test.p), p_fixed, level)
+        p = np.where(common > 0, np.maximum(p_widened, test.p), test.p)
+        # Equal subjects have no spread, so only the null's draws, if there are any, can show their error.
+        p = np.where((test.t == np.inf) & ~np.isnan(p_fixed), np.where(common > 0, p_widened, p_fixed), p)
+        p = confirmed_p(p, p_fixed, level)
         half_width = np.maximum(half_width, test.ci_high - estimate)
+        if not has_sign_interval(len(estimates)):
+            half_width = np.where(test.are_equal & (common == 0), np.nan, half_width)
         has_say = np.asarray(level) < 1
         low = np.fmin(estimate - half_width, np.where(has_say, low, np.nan))
         high = np.fmax(estimate + half_width, np.where(has_say, high, np.nan))
         observations = len(estimates), "subjects"
-        group = {"t": test.t, "p_subjects": test.p, "p_fixed": p_fixed}
+        group = {"t": np.where(np.isinf(test.t), np.nan, test.t), "p_subjects": test.p, "p_fixed": p_fixed}
     elif interval is not None:
         low, high = interval
     columns = {
@@ -208,6 +213,8 @@ def methods_sentence(table: pd.DataFrame, n_subjects: int, draws: str) -> str:
     if n_subjects == 1:
         return f"One-sided p values came from {draws} [@phipson2010]." if draws else ""
     text = f"The {n_subjects} subjects' estimates were tested against their null means by a one-sided t test"
+    if "t" in table and (table["t"].isna() & table["p"].notna()).any():
+        text += f" (or, where all were equal, by {'their shared null' if draws else 'a sign test'})"
     if not draws or ("shared_map" in table and not table["shared_map"].any()):
         return f"{text}, with a 95% t interval."
     where = "Where the subjects' residual RDMs were correlated, the" if "shared_map" in table else "The"

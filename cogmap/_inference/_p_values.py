@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 ALPHA = 0.05  # the level of every test
+_ROUND_OFF = 1e-12  # relative
 
 
 def permutation_p(observed: np.ndarray | float, null: np.ndarray) -> np.ndarray:
@@ -23,8 +24,9 @@ class GroupTest(NamedTuple):
     estimate: np.ndarray
     ci_low: np.ndarray
     ci_high: np.ndarray
-    t: np.ndarray
+    t: np.ndarray  # infinite for an effect that is equal in all subjects
     p: np.ndarray
+    are_equal: np.ndarray  # whether the subjects' effects differ by round-off at most
 
 
 def across_subjects(estimates: np.ndarray, null_means: np.ndarray | float = 0.0) -> GroupTest:
@@ -33,13 +35,23 @@ def across_subjects(estimates: np.ndarray, null_means: np.ndarray | float = 0.0)
     n = len(estimates)
     mean = estimates.mean(axis=0)
     half_width = special.stdtrit(n - 1, 0.975) * estimates.std(axis=0, ddof=1) / np.sqrt(n)
-    excess = estimates - null_means
-    mean_excess = excess.mean(axis=0)
+    excess, round_off = estimates - null_means, _ROUND_OFF * np.abs(estimates).max(axis=0)
+    mean_excess, spread = excess.mean(axis=0), excess.std(axis=0, ddof=1)
+    are_equal = spread <= np.maximum(round_off, _ROUND_OFF * np.abs(mean_excess))
     with np.errstate(divide="ignore", invalid="ignore"):
-        t = mean_excess / (excess.std(axis=0, ddof=1) / np.sqrt(n))
-    no_effect = np.abs(mean_excess) <= 1e-12 * np.abs(estimates).max(axis=0)
-    t = np.where(no_effect, 0.0, t)
-    return GroupTest(mean, mean - half_width, mean + half_width, t, special.stdtr(n - 1, -t))
+        t = mean_excess / np.where(are_equal, 0, spread / np.sqrt(n))
+    t = np.where(np.abs(mean_excess) <= round_off, 0.0, t)
+    return GroupTest(mean, mean - half_width, mean + half_width, t, p_of_t(t, n), are_equal)
+
+
+def p_of_t(t: np.ndarray, n: int) -> np.ndarray:
+    """One-sided, for the mean of `n` values. Equal ones leave t no variance, so they get the sign test."""
+    return np.where(t == np.inf, 0.5**n, special.stdtr(n - 1, -t)).clip(np.finfo(float).tiny)
+
+
+def has_sign_interval(n: int) -> bool:
+    """Whether `n` values are enough for the two-sided sign test to reject anything."""
+    return 2 * 0.5**n <= ALPHA
 
 
 def holm(p: np.ndarray) -> np.ndarray:
