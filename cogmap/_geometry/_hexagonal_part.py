@@ -4,7 +4,6 @@ from itertools import groupby
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
 
 from cogmap._geometry._covariances import (
     fit_sum,
@@ -17,7 +16,7 @@ from cogmap._geometry._kernels import N_WIDTHS, PeriodicBank, condensed, kernel_
 from cogmap._geometry._likelihood import Fits, other_half
 from cogmap._geometry._modules import FEWEST_FOR_MODULES, Modules, find_modules
 from cogmap._inference._effects import describing
-from cogmap._inference._p_values import GroupTest, across_subjects
+from cogmap._inference._p_values import GroupTest, across_subjects, p_of_t
 
 PART_INDEX = pd.Index(["hexagonal"], name="part")
 PART_MEASURES = ["held_out_share", "weakest_wave_share", "fitted_share"]
@@ -123,7 +122,7 @@ def part_table(samples: list[np.ndarray], n_of: list[str]) -> pd.DataFrame:
         "estimate": test.estimate[::2].mean(axis=0).clip(0, 1),
         "ci_low": (test.estimate - margins)[:2].min(axis=0).clip(0, 1),
         "ci_high": (test.estimate + margins)[::2].max(axis=0).clip(0, 1),
-        "p": stdtr(n - 1, -test.t[:2].min(axis=0) / widening),
+        "p": p_of_t(test.t[:2].min(axis=0) / widening, n),
         "n": n,
         **describing("") | {"n_of": n_of},
         **dict(zip(PART_MEASURES, test.estimate, strict=True)),

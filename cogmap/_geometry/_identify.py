@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import stdtr
 
 from cogmap._checks._arguments import Labels, as_generator, one_layer
 from cogmap._checks._errors import InputError, InputTypeError
@@ -33,7 +32,7 @@ from cogmap._geometry._likelihood import by_domain, fit_families, held_out_score
 from cogmap._geometry._modules import FEWEST_FOR_MODULES, MOST_MODULES
 from cogmap._geometry._verdict import has_trial_noise, order_confound
 from cogmap._inference._effects import confounds_of, describing, withhold
-from cogmap._inference._p_values import ALPHA, across_subjects
+from cogmap._inference._p_values import ALPHA, across_subjects, p_of_t
 from cogmap._output._p_text import p_phrase
 from cogmap._output._progress import late_progress
 from cogmap._output._result import Result
@@ -347,7 +346,7 @@ def _conclude(
     alone, versus = across_subjects(scores[:, :-1]), across_subjects(scores[:, :-1, None] - scores[:, None])
     # Each half of the units is scored by the other's fit, which can double the variance of their mean.
     t = versus.t if units is None else versus.t / np.sqrt(2)
-    against = np.where(_IS_RIVAL & ~np.isnan(t), stdtr(len(scores) - 1, -t), -1.0)
+    against = np.where(_IS_RIVAL & ~np.isnan(t), p_of_t(t, len(scores)), -1.0)
     applies = np.isfinite(alone.estimate)
     top = np.nanargmax(alone.estimate.round(9))  # ties go to the simpler
     worst, rivals = against.max(axis=1), np.take(_RIVALS, against.argmax(axis=1))

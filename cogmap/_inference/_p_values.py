@@ -44,7 +44,7 @@ def across_subjects(estimates: np.ndarray, null_means: np.ndarray | float = 0.0)
     return GroupTest(mean, mean - half_width, mean + half_width, t, p_of_t(t, n), are_equal)
 
 
-def p_of_t(t: np.ndarray, n: int) -> np.ndarray:
+def p_of_t(t: np.ndarray, n: int | np.ndarray) -> np.ndarray:
     """One-sided, for the mean of `n` values. Equal ones leave t no variance, so they get the sign test."""
     return np.where(t == np.inf, 0.5**n, special.stdtr(n - 1, -t)).clip(np.finfo(float).tiny)
 

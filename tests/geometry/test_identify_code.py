@@ -261,3 +261,11 @@ def test_hexagonal_parts_combine_and_are_stored(tmp_path):
 def test_bad_input_is_named(X, positions, message):
     with pytest.raises(cogmap.InputError, match=message):
         cogmap.identify_code(X, positions)
+
+
+def test_copies_of_one_subject_get_the_sign_test():
+    positions = simulate.lattice(4, 4)
+    cells = simulate.grid_population(positions, spacing=2.5, noise=0.2)
+    result = cogmap.identify_code([cells] * 3, positions, hexagonal_part=True)
+    assert result.table.loc["hexagonal", "p"] == result.hexagonal_part["p"].item() == 1 / 8
+    assert result.code == "undetermined"
