@@ -13,13 +13,14 @@ from cogmap._checks._arguments import as_draw_count, as_number, check_option
 from cogmap._decoding._nulls import CONSTANT_IN_RUNS, TOO_FEW_SHIFTS
 from cogmap._decoding._stimuli import REPEAT_Z, REPEATED_STIMULI, repeat_score
 from cogmap._inference._effects import Null, effect_columns
-from cogmap._inference._p_values import ALPHA, permutation_p
+from cogmap._inference._p_values import ALPHA, p_of_t, permutation_p
 from cogmap._inference._time_course import within_runs
 from cogmap.fmri._group_inputs import read_maps
 from cogmap.fmri._images import DEFAULT_MEMORY, memory_limit
 from cogmap.fmri._kinds import Image, Mask
 from cogmap.fmri._maps import MapResult, map_result, score_limits
 from cogmap.fmri._voxel_tests import (
+    LARGEST_T,
     confirm_by_item_orders,
     family_wise_p,
     overdispersion,
@@ -137,7 +138,7 @@ def group_map(
     ratio = overdispersion(excess[:, 0, varies]) if may_share_noise else 1.0
     tested = np.array(list(map(without_skew, t / ratio, counts, skews)))
     found = {"estimate": np.nanmean(estimates, axis=0), "excess": np.nanmean(excess, axis=0), "t": t}
-    found["p_corrected"] = found["p"] = special.stdtr(counts - 1, -tested)
+    found["p_corrected"] = found["p"] = p_of_t(np.where(t == LARGEST_T, np.inf, tested), counts)
     signs = sign_flips(len(excess), n_permutations, seed)
     if correction != "fdr":
         statistic = statistic_of(correction, stats.t.isf(cluster_threshold, len(excess) - 1), sampler)

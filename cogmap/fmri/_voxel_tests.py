@@ -18,7 +18,7 @@ from cogmap.fmri._maps import corrected_p
 from cogmap.fmri._sampler import Sampler
 
 _BLOCK_VALUES = 2**21
-_LARGEST_T = 1e6  # for subjects who agree exactly
+LARGEST_T = 1e6  # for subjects who agree exactly
 _SKEW_PER_L_SKEW = 6.14  # near a normal distribution, and within 3% for a gamma up to a skew of 2
 _MOST_SKEW = 2.0  # beyond this, the corrected p would no longer fall as t rises
 
@@ -47,7 +47,7 @@ def unit_scaled(excess: np.ndarray) -> np.ndarray:
 def t_of_sums(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """From the sum of `unit_scaled` values. Flipping signs keeps their scale, so a flip costs one sum."""
     t = sums * np.sqrt((counts - 1) / np.maximum(counts - sums**2, 1e-300))
-    return np.clip(t, -_LARGEST_T, _LARGEST_T)
+    return np.clip(t, -LARGEST_T, LARGEST_T)
 
 
 def pooled_skew(excess: np.ndarray) -> float:
@@ -97,7 +97,7 @@ def overdispersion(excess: np.ndarray) -> float:
     def surplus(ratio: float) -> float:
         return np.sum(counts * below / ((counts - 1) * ratio + below)) / n_below - 1
 
-    return optimize.brentq(surplus, 1, 10 * _LARGEST_T**2) if surplus(1) > 0 else 1.0
+    return optimize.brentq(surplus, 1, 10 * LARGEST_T**2) if surplus(1) > 0 else 1.0
 
 
 def sign_flips(n_subjects: int, n_flips: int, seed: int) -> np.ndarray:

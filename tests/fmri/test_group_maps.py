@@ -304,3 +304,11 @@ def test_a_group_of_unequally_noisy_means_passes_only_the_first_test():
     subjects = [patterns(noise * rng.normal(size=(16, 48)), range(16), 1) for _ in range(8)]
     row = fmri.searchlight_distance(subjects, places, radius=3, metric="euclidean").table.iloc[0]
     assert row["p_plain"] < 0.05 < min(row["p"], row["p_peak"])
+
+
+def test_a_voxel_where_all_subjects_agree_gets_the_sign_test():
+    values = np.random.default_rng(0).normal(size=(5, 3, 3, 3))
+    values[:, 1, 1, 1] = 0.25
+    result = fmri.group_map(images(values), correction="fdr")
+    assert result.image("p").get_fdata()[1, 1, 1] == 1 / 32
+    assert result.image("p_corrected").get_fdata()[1, 1, 1] > 0.05
