@@ -1,202 +1,123 @@
-"""An epoch: windows of trials forward and backward, with an Adam update after each."""
+"""Compile the kernel for a model's sizes, and call it on NumPy's arrays."""
 
-from functools import partial
-from typing import NamedTuple
+import hashlib
+import json
+import math
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numba.core import cgutils, types
+from numba.extending import intrinsic
 
 from models._checkpoint import State
-from models._devices.jit import CompactCompiler, kernel, outline, step
-from models._devices.simd import LANES, flush_denormals, load, restore_denormals, sqrt, store
+from models._devices.jit import kernel
+from models._devices.simd import flush_denormals, restore_denormals
 from models.relational._config import ADAM_BETAS, ADAM_EPSILON, RelationalConfig
 from models.relational._draws import Draws, EpochOutcome, check_fit
-from models.relational._kernel import layout
-from models.relational._kernel.layout import Scratch, Tape, Weights
-from models.relational._kernel.linear import add_outer_pairs, clear, clear_rows, copy
-from models.relational._kernel.steps import (
-    bind,
-    bind_backward,
-    decide,
-    imagine,
-    infer_states,
-    infer_states_backward,
-    loss,
-    loss_backward,
-    prior_logits,
-    prior_logits_backward,
-    relation_likelihood,
-    relation_likelihood_backward,
-)
+from models.relational._kernel import emit, layout
+from models.relational._kernel.layout import Sizes
+from models.relational._kernel.program import Epoch, Job
+from models.relational._kernel.records import Array
 from models.relational._weights import MEAN, SQUARE
 
-
-class Adam(NamedTuple):
-    weights: np.ndarray  # all four are flat
-    gradient: np.ndarray
-    mean: np.ndarray
-    square: np.ndarray
-    rate: float
-    updates_before: int
-
-
-class PlayedEpisodes(NamedTuple):
-    """Episodes, with room for what is chosen in them."""
-
-    episodes: Draws
-    choices: np.ndarray
-    p_correct: np.ndarray
-    write_rate: np.float32
-    prior_weight: np.float32
-
-
-class Window(NamedTuple):
-    """One domain's share of the episodes, from one update to the next."""
-
-    gram: np.ndarray
-    memory: np.ndarray
-    facts: np.ndarray
-    uniform: np.ndarray
-    noise: np.ndarray
-    choices: np.ndarray
-    p_correct: np.ndarray
-
-
-@outline
-def _forward(w: Weights, tape: Tape, scratch: Scratch, window: Window, rate: float, gamma: float) -> float:
-    sigma, summed_loss = np.exp(w.log_sigma[0]), 0.0
-    for trial in range(len(window.facts)):
-        fact, t = window.facts[trial], min(trial, len(tape.states) - 1)  # a frozen run's tape has one row
-        infer_states(w, tape, scratch, t, window.memory, fact)
-        relation_likelihood(w, tape, t, fact[2], sigma)
-        prior_logits(w, tape, scratch, t, fact[2])
-        window.choices[trial] = decide(tape, scratch, t, window.uniform[trial])
-        window.p_correct[trial] = tape.posterior[t, fact[3]]
-        rewarded = window.choices[trial] == fact[3]
-        summed_loss += loss(tape, t, np.float32(rewarded), gamma)
-        if rewarded:
-            imagine(tape, t, sigma, window.noise[trial])
-            bind(w, tape, scratch, t, window.memory, window.gram, fact, rate)
-        else:
-            clear_rows(tape.write_states[t])
-    return summed_loss
-
-
-@outline
-def _backward(
-    w: Weights, dw: Weights, tape: Tape, scratch: Scratch, window: Window, rate: float, gamma: float
-) -> None:
-    sigma, n_trials = np.exp(w.log_sigma[0]), len(window.facts)
-    for item in range(len(scratch.memory)):
-        copy(scratch.memory[item], window.memory[item])
-    clear_rows(scratch.d_memory)
-    for t in range(n_trials - 1, -1, -1):
-        fact, rewarded = window.facts[t], window.choices[t] == window.facts[t, 3]
-        clear_rows(tape.d_states[t])
-        if rewarded:
-            bind_backward(w, tape, scratch, t, rate)
-        loss_backward(tape, scratch, t, np.float32(rewarded), gamma)
-        prior_logits_backward(w, dw, tape, scratch, t, fact[2])
-        relation_likelihood_backward(w, dw, tape, scratch, t, fact[2], sigma, rewarded)
-        infer_states_backward(w, tape, scratch, t, fact)
-    add_outer_pairs(dw.keys, tape.d_states, tape.read_addresses, n_trials)
-    add_outer_pairs(dw.keys, tape.write_states, tape.write_addresses, n_trials)
-
-
-@step
-def _update(adam: Adam, count: int) -> None:
-    beta1, beta2 = ADAM_BETAS
-    step_size = adam.rate / (1 - beta1**count)
-    spread_correction = 1 / np.sqrt(1 - beta2**count)
-    for k in range(0, len(adam.weights), LANES):
-        gradient = load(adam.gradient, k)
-        mean = beta1 * load(adam.mean, k) + (1 - beta1) * gradient
-        square = beta2 * load(adam.square, k) + (1 - beta2) * gradient * gradient
-        store(adam.mean, k, mean)
-        store(adam.square, k, square)
-        change = step_size * mean / (sqrt(square) * spread_correction + ADAM_EPSILON)
-        store(adam.weights, k, load(adam.weights, k) - change)
-    clear(adam.gradient)
-
-
-@step
-def _window(play: PlayedEpisodes, domain: int, start: int, stop: int) -> Window:
-    return Window(
-        play.episodes.gram[domain],
-        play.episodes.memory[domain],
-        play.episodes.facts[domain][start:stop],
-        play.episodes.uniform[domain][start:stop],
-        play.episodes.noise[domain][start:stop],
-        play.choices[domain][start:stop],
-        play.p_correct[domain][start:stop],
-    )
-
-
-@partial(kernel, pipeline_class=CompactCompiler)
-def _run_epoch(
-    w: Weights, dw: Weights, tape: Tape, scratch: Scratch, play: PlayedEpisodes, adam: Adam
-) -> float:
-    mode = flush_denormals()
-    length, summed_loss = len(tape.states), 0.0
-    for start in range(0, play.choices.shape[1], length):
-        for domain in range(len(play.choices)):
-            window = _window(play, domain, start, start + length)
-            summed_loss += _forward(w, tape, scratch, window, play.write_rate, play.prior_weight)
-            _backward(w, dw, tape, scratch, window, play.write_rate, play.prior_weight)
-        _update(adam, adam.updates_before + start // length + 1)
-    restore_denormals(mode)
-    return summed_loss
-
-
-@partial(kernel, pipeline_class=CompactCompiler)
-def _run_frozen(w: Weights, tape: Tape, scratch: Scratch, play: PlayedEpisodes) -> float:
-    """With no update to wait for, a domain is played to its end while its memory is in the cache."""
-    mode, summed_loss = flush_denormals(), 0.0
-    for domain in range(len(play.choices)):
-        window = _window(play, domain, 0, play.choices.shape[1])
-        summed_loss += _forward(w, tape, scratch, window, play.write_rate, play.prior_weight)
-    restore_denormals(mode)
-    return summed_loss
+_WITH_MOMENTS = ("", MEAN, SQUARE)
+_MOST_IN_STEP = 8
+_BYTES_IN_STEP = 20_000  # their trials should share the fastest cache with the weights
 
 
 def run_episodes(state: State, episodes: Draws, config: RelationalConfig) -> EpochOutcome:
     """Run the trials with the weights fixed."""
-    tape, scratch, play = _prepare(state, episodes, config, window=1)
-    return _outcome(_run_frozen(layout.pack(state)[1], tape, scratch, play), play, episodes)
+    sizes = layout.sizes_of(state, episodes.memory.shape[1])
+    check_fit(episodes, state["keys"].shape, state["output_bias"].shape)
+    return _play(sizes, layout.pack(layout.layouts(sizes).weights, state, ("",)), episodes, config)
 
 
 def train_epoch(
     state: State, episodes: Draws, config: RelationalConfig, epoch: int
 ) -> tuple[State, EpochOutcome]:
-    (flat, weights), (mean, means), (square, squares) = (layout.pack(state, p) for p in ("", MEAN, SQUARE))
-    gradient, gradients = layout.pack(state)
-    gradient[:] = 0
-    adam = Adam(flat, gradient, mean, square, float(config.rate_in(epoch)), config.updates_before(epoch))
-    tape, scratch, play = _prepare(state, episodes, config, config.window)
-    outcome = _outcome(_run_epoch(weights, gradients, tape, scratch, play, adam), play, episodes)
-    moments = layout.unpack(means, state, MEAN) | layout.unpack(squares, state, SQUARE)
-    return layout.unpack(weights, state) | moments, outcome
-
-
-def _prepare(
-    state: State, episodes: Draws, config: RelationalConfig, window: int
-) -> tuple[Tape, Scratch, PlayedEpisodes]:
+    sizes = layout.sizes_of(state, episodes.memory.shape[1])
     check_fit(episodes, state["keys"].shape, state["output_bias"].shape)
-    n_items = episodes.memory.shape[1]
-    tape, scratch = layout.workspace(state, n_items, window)
-    padded = Draws(
-        gram=layout.pad(episodes.gram, n_items, tape.errors.shape[2]),
-        memory=layout.pad(episodes.memory, *scratch.memory.shape),
-        facts=np.ascontiguousarray(episodes.facts, dtype=np.int64),
-        uniform=np.ascontiguousarray(episodes.uniform, dtype=np.float32),
-        noise=np.ascontiguousarray(episodes.noise, dtype=np.float32),
+    of_weights, (beta1, beta2) = layout.layouts(sizes).weights, ADAM_BETAS
+    weights = layout.pack(of_weights, state, _WITH_MOMENTS, spare=1)
+    counts = (
+        config.updates_before(epoch) + 1 + np.arange(math.ceil(episodes.uniform.shape[1] / config.window))
     )
-    choices, p_correct = (np.zeros(episodes.uniform.shape, kind) for kind in (np.int32, np.float32))
-    rates = np.float32(config.write_rate), np.float32(config.prior_weight)
-    return tape, scratch, PlayedEpisodes(padded, choices, p_correct, *rates)
+    adam = np.stack([config.rate_in(epoch) / (1 - beta1**counts), 1 / np.sqrt(1 - beta2**counts)], axis=1)
+    outcome = _play(sizes, weights, episodes, config, adam)
+    return layout.unpack(of_weights, weights, _WITH_MOMENTS), outcome
 
 
-def _outcome(summed_loss: float, play: PlayedEpisodes, episodes: Draws) -> EpochOutcome:
-    _, n_items, n_slots = episodes.memory.shape
-    rewards = (play.choices == episodes.facts[..., 3]).astype(np.uint8)
-    memory = play.episodes.memory[:, :n_items, :n_slots]
-    return EpochOutcome(rewards, summed_loss, memory, play.choices, play.p_correct)
+def _play(
+    sizes: Sizes,
+    weights: np.ndarray,
+    episodes: Draws,
+    config: RelationalConfig,
+    adam: np.ndarray | None = None,
+) -> EpochOutcome:
+    layouts, n_domains, trains = layout.layouts(sizes), len(episodes.gram), adam is not None
+    domains = layouts.domain.zeros(n_domains)
+    memory = layouts.domain.view(domains, "memory")
+    memory[...], layouts.domain.view(domains, "gram")[...] = episodes.memory, episodes.gram
+    window = config.window if trains else 1
+    n_groups = math.ceil(n_domains / np.clip(_BYTES_IN_STEP // layouts.trial.size, 1, _MOST_IN_STEP))
+    in_step = math.ceil(n_domains / n_groups)
+    job = Job(
+        weights=weights,
+        domains=domains,
+        scratch=layouts.scratch.zeros(in_step),
+        tape=layouts.trial.zeros(window * in_step),
+        facts=np.ascontiguousarray(episodes.facts, np.int64),
+        uniform=np.ascontiguousarray(episodes.uniform, np.float32),
+        noise=np.ascontiguousarray(episodes.noise, np.float32),
+        choices=np.zeros(episodes.uniform.shape, np.int32),
+        p_correct=np.zeros(episodes.uniform.shape, np.float32),
+        adam=np.asarray([[]] if adam is None else adam, np.float32),
+        window=int(window),
+        write_rate=np.float32(config.write_rate),
+        prior_weight=np.float32(config.prior_weight),
+    )
+    summed_loss = _compiled("train" if trains else "run", sizes)(job)
+    rewards = (job.choices == episodes.facts[..., 3]).astype(np.uint8)
+    return EpochOutcome(rewards, summed_loss, memory, job.choices, job.p_correct)
+
+
+@cache
+def _compiled(method: str, sizes: Sizes) -> Callable[[Job], float]:
+    request = json.dumps([method, sizes])
+
+    def play(job: Job) -> float:
+        mode = flush_denormals()
+        summed_loss = _write_epoch(request, job)
+        restore_denormals(mode)
+        return summed_loss
+
+    # The name is the key of numba's cache, which cannot see the plain Python that writes the code.
+    sources = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+    digest = hashlib.sha256(sources + repr((request, ADAM_BETAS, ADAM_EPSILON)).encode()).hexdigest()
+    play.__qualname__ = f"{method}_{digest[:16]}"
+    return kernel(play)
+
+
+@intrinsic(prefer_literal=True)
+def _write_epoch(_: Any, request: Any, job: Any) -> Any:
+    method, sizes = json.loads(request.literal_value)
+
+    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def wrap(value: Any, kind: Any) -> Array | emit.Value:
+            if not isinstance(kind, types.Array):
+                return emit.Value(value)
+            array = context.make_array(kind)(context, builder, value)
+            shape, strides = (
+                tuple(map(emit.Value, cgutils.unpack_tuple(builder, x))) for x in (array.shape, array.strides)
+            )
+            strides = (*strides[:-1], kind.dtype.bitwidth // 8)
+            return Array(array.data, shape, strides, context.get_data_type(kind.dtype))
+
+        with emit.writing_with(builder):
+            fields = Job(*map(wrap, cgutils.unpack_tuple(builder, arguments[1]), job))
+            return getattr(Epoch(fields, layout.layouts(Sizes(*sizes))), method)().code
+
+    return types.float64(request, job), write

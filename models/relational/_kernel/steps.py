@@ -1,206 +1,294 @@
-"""The steps of trial `t`, each followed by its derivative. `w` holds the weights and `dw` their gradients.
+"""The steps of a trial, each followed by its derivative. `w` holds the weights and `dw` their gradients.
 
-The gradient of W is left to the end of the window, where it is one matrix product over the tape.
+`trials` holds one trial from each of a few domains. A trial is one long chain of dependent operations, so a
+step is cut into short loops over the domains, whose turns the processor can overlap.
 """
 
-import numpy as np
+from functools import partial
+from typing import NamedTuple
 
-from models._devices.jit import step
-from models._devices.simd import DOUBLE, LANES, at, exp, load, load_double, splat, splat_double, store, total
-from models.relational._kernel.layout import Scratch, Tape, Weights
+from models._devices.simd import LANES
+from models.relational._kernel import emit
+from models.relational._kernel.emit import INTEGER, Value, Variable, even_tiles, loop, splat, tiles, total
 from models.relational._kernel.linear import (
-    Array,
-    add_outer,
     add_outer_pair,
-    add_scaled,
-    columns,
+    add_outers,
+    add_products,
     combine,
     combine_pair,
-    copy,
     dot,
     project,
-    project_pair,
-    softmax,
-    softmax_pair,
-    softmax_pair_backward,
+    softmax_pairs,
+    vectors,
+    vectors_to_the_last,
+    with_padding,
 )
+from models.relational._kernel.records import Array, Record, Records
 
-ONE = np.float32(1)
+PRIOR, POSTERIOR = 0, 1
 
 
-@step
-def infer_states(w: Weights, tape: Tape, scratch: Scratch, t: int, memory: Array, fact: Array) -> None:
+class Constants(NamedTuple):
+    write_rate: Value
+    prior_weight: Value
+    sigma: Value
+
+
+def _rows_of_items(trial: Record, matrix: Array) -> list[Array]:
+    return [matrix[trial.first], matrix[trial.second]]
+
+
+def infer_states(w: Record, trials: Records) -> None:
     """Equation 4, for both items."""
-    softmax_pair(tape.read_addresses[t], memory[fact[0]], memory[fact[1]], scratch.slot_mask)
-    project_pair(tape.states[t], w.keys, tape.read_addresses[t])
+    softmax_pairs(trials, "read_addresses", lambda trial: _rows_of_items(trial, trial.domain.memory))
+    for units in tiles(w.keys.shape[0], 4):
+        for trial in trials:
+            project(trial.states.pair(), w.keys, trial.read_addresses.pair(), units)
 
 
-@step
-def infer_states_backward(w: Weights, tape: Tape, scratch: Scratch, t: int, fact: Array) -> None:
-    combine_pair(scratch.d_addresses, tape.d_states[t], w.keys)
-    softmax_pair_backward(scratch.d_addresses, tape.read_addresses[t], scratch.d_addresses)
-    for side in range(2):
-        add_scaled(scratch.d_memory[fact[side]], ONE, scratch.d_addresses[side])
+def infer_states_backward(w: Record, trials: Records) -> None:
+    for trial in trials:  # a softmax's derivative needs address · d_address, which is state · d_state
+        shifts = trial.scratch.shifts
+        shifts[0], shifts[1] = (dot(trial.states[side], trial.d_states[side]) for side in range(2))
+    for columns in even_tiles(w.keys.n_vectors, 5):
+        for trial in trials:
+            scratch, d_addresses = trial.scratch, combine_pair(trial.d_states.pair(), w.keys, columns)
+            for side, d_row in enumerate(_rows_of_items(trial, scratch.d_memory)):
+                shift = splat(scratch.shifts[side])
+                for k, d_address in zip(columns, d_addresses[side], strict=True):
+                    d_row.add(k, trial.read_addresses[side].load(k) * (d_address - shift))
 
 
-@step
-def relation_likelihood(w: Weights, tape: Tape, t: int, cue: int, sigma: float) -> None:
+def transform_state(w: Record, trials: Records) -> None:
+    """What equations 1 and 2 multiply the first item's state by."""
+    for trial in trials:
+        relations = w.relations[trial.cue]
+        for relation in loop(relations.shape[0]):
+            combine(trial.expected[relation], trial.states[0], relations[relation])
+        combine(trial.hidden, trial.states[0], w.hidden_weight)
+
+
+def transform_state_backward(w: Record, trials: Records) -> None:
+    for trial in trials:
+        relations, d_state = w.relations[trial.cue], trial.d_states[0]
+        for units in tiles(d_state.shape[0], 8):
+            sums = [[Variable() for _ in units]]
+            add_products(sums, w.hidden_weight, [trial.hidden], units)
+            for relation in loop(relations.shape[0]):
+                add_products(sums, relations[relation], [trial.expected[relation]], units)
+            for first in range(0, len(units), 4):
+                d_state.store_four(units[first], emit.totals([x.get() for x in sums[0][first : first + 4]]))
+    for trial in trials:
+        d_state, d_written = trial.d_states[0], trial.scratch.d_write_states[0]
+        for k in vectors(d_state):
+            d_state.add(k, d_written.load(k))
+
+
+def relation_likelihood(trials: Records, sigma: Value) -> None:
     """Equation 1, without the normalising constant, which Bayes' rule cancels."""
-    state, other = tape.states[t, 0], tape.states[t, 1]
-    for relation in range(w.relations.shape[1]):
-        combine(tape.expected[t, relation], state, w.relations[cue, relation])
-    for relation in range(w.relations.shape[1]):  # apart, so that the processor overlaps the square roots
-        expected = tape.expected[t, relation]
-        inverse_length = ONE / np.sqrt(dot(expected, expected))
-        squares = splat(0)
-        for k in range(0, len(expected), LANES):
-            part = load(expected, k) * inverse_length
-            store(expected, k, part)
-            miss = load(other, k) - part
-            squares += miss * miss
-        tape.inverse_lengths[t, relation] = inverse_length
-        tape.log_likelihood[t, relation] = total(squares) * (np.float32(-0.5) / (sigma * sigma))
+    for trial in trials:
+        for relation in loop(trial.expected.shape[0]):
+            expected = trial.expected[relation]
+            trial.inverse_lengths[relation] = 1 / emit.call("sqrt", dot(expected, expected))
+    for trial in trials:
+        for relation in loop(trial.expected.shape[0]):
+            expected, squares = trial.expected[relation], Variable()
+            inverse_length = splat(trial.inverse_lengths[relation])
+            for k in vectors(expected):
+                expected.store(k, part := expected.load(k) * inverse_length)
+                miss = trial.states[1].load(k) - part
+                squares.add_product(miss, miss)
+            trial.log_likelihood[relation] = total(squares.get()) * (-0.5 / (sigma * sigma))
 
 
-@step
-def relation_likelihood_backward(
-    w: Weights, dw: Weights, tape: Tape, scratch: Scratch, t: int, cue: int, sigma: float, rewarded: bool
-) -> None:
+def relation_likelihood_backward(trials: Records, sigma: Value, d_log_sigma: Variable) -> None:
     """Also takes the gradient of the imagined state (equation 6) back through the chosen relation."""
-    state, other, d_other = tape.states[t, 0], tape.states[t, 1], tape.d_states[t, 1]
-    d_expected, d_imagined = scratch.d_expected, scratch.d_write_states[1]
-    for relation in range(w.relations.shape[1]):
-        expected, d_score = tape.expected[t, relation], scratch.d_scores[relation]
-        dw.log_sigma[0] -= np.float32(2) * d_score * tape.log_likelihood[t, relation]
-        for k in range(0, len(expected), LANES):
-            pull = (load(other, k) - load(expected, k)) * (d_score / (sigma * sigma))
-            store(d_expected, k, pull)
-            store(d_other, k, load(d_other, k) - pull)
-        if rewarded and relation == tape.relation[t]:
-            add_scaled(d_expected, ONE, d_imagined)
-            dw.log_sigma[0] += dot(tape.write_states[t, 1], d_imagined) - dot(expected, d_imagined)
-        along, inverse_length = dot(expected, d_expected), tape.inverse_lengths[t, relation]
-        for k in range(0, len(expected), LANES):
-            store(d_expected, k, (load(d_expected, k) - along * load(expected, k)) * inverse_length)
-        project(scratch.d_state, w.relations[cue, relation], d_expected)
-        add_outer(dw.relations[cue, relation], state, d_expected)
-        add_scaled(tape.d_states[t, 0], ONE, scratch.d_state)
+    for trial in trials:
+        other, d_other, scratch = trial.states[1], trial.d_states[1], trial.scratch
+        d_imagined, chosen, by_sigma = scratch.d_write_states[1], trial.expected[trial.choice], Variable()
+        for k in vectors(scratch.d_scores):
+            by_sigma.add(-2 * scratch.d_scores.load(k) * trial.log_likelihood.load(k))
+        for k in vectors(other):
+            by_sigma.add((trial.imagined.load(k) - chosen.load(k)) * d_imagined.load(k))
+            d_other.store(k, 0)
+        d_log_sigma.add(by_sigma.get())
+        for relation in loop(trial.expected.shape[0]):
+            expected, products = trial.expected[relation], Variable()
+            strength = splat(scratch.d_scores[relation] * (1 / (sigma * sigma)))
+            is_chosen = splat(emit.where(trial.choice, "==", relation))
+            for k in vectors(expected):
+                pull = (other.load(k) - expected.load(k)) * strength
+                d_other.store(k, d_other.load(k) - pull)
+                scratch.d_expected[relation].store(k, d_expected := pull + is_chosen * d_imagined.load(k))
+                products.add(d_expected * expected.load(k))
+            scratch.along[relation] = total(products.get())
+    for trial in trials:
+        scratch = trial.scratch
+        for relation in loop(trial.expected.shape[0]):
+            expected, d_expected = trial.expected[relation], scratch.d_expected[relation]
+            along, inverse_length = splat(scratch.along[relation]), splat(trial.inverse_lengths[relation])
+            for k in vectors(expected):
+                expected.store(k, (d_expected.load(k) - along * expected.load(k)) * inverse_length)
 
 
-@step
-def prior_logits(w: Weights, tape: Tape, scratch: Scratch, t: int, cue: int) -> None:
-    """Equation 2, up to its softmax."""
-    hidden = tape.hidden[t]
-    combine(hidden, tape.states[t, 0], w.hidden_weight)
-    for k in range(0, len(hidden), LANES):
-        activity = 1 / (1 + exp(0 - load(hidden, k) - load(w.hidden_bias, k)))
-        store(hidden, k, activity * load(scratch.is_hidden_unit, k))
-    project(tape.prior[t], w.output_weight[cue], hidden)
-    add_scaled(tape.prior[t], ONE, w.output_bias[cue])
+def prior_logits(w: Record, trials: Records) -> None:
+    """Equation 2, up to its softmax and the output's bias."""
+    for trial in trials:
+        hidden = trial.hidden
+        for columns in vectors_to_the_last(hidden, 4):
+            for k in columns:
+                exponent = emit.minimum(splat(88), 0 - hidden.load(k) - w.hidden_bias.load(k))
+                part = emit.finish_exp(*emit.split_exponent(exponent))
+                # Padding units would sit at 0.5, and learn like real ones.
+                hidden.store(k, with_padding(hidden, k, 1 / (1 + part), 0))
+    for trial in trials:
+        for relations in tiles(w.output_weight.shape[1], 4):
+            project([trial.beliefs[PRIOR]], w.output_weight[trial.cue], [trial.hidden], relations)
 
 
-@step
-def prior_logits_backward(w: Weights, dw: Weights, tape: Tape, scratch: Scratch, t: int, cue: int) -> None:
-    hidden, d_hidden = tape.hidden[t], scratch.d_hidden
-    add_scaled(dw.output_bias[cue], ONE, scratch.d_logits)
-    add_outer(dw.output_weight[cue], scratch.d_logits, hidden)
-    combine(d_hidden, scratch.d_logits, w.output_weight[cue])
-    for k in range(0, len(hidden), LANES):
-        store(d_hidden, k, load(d_hidden, k) * load(hidden, k) * (1 - load(hidden, k)))
-    add_scaled(dw.hidden_bias, ONE, d_hidden)
-    project(scratch.d_state, w.hidden_weight, d_hidden)
-    add_outer(dw.hidden_weight, tape.states[t, 0], d_hidden)
-    add_scaled(tape.d_states[t, 0], ONE, scratch.d_state)
+def prior_logits_backward(w: Record, dw: Record, trials: Records) -> None:
+    for trial in trials:
+        hidden, d_logits, cue = trial.hidden, trial.scratch.d_logits, trial.cue
+        for k in vectors(d_logits):
+            dw.output_bias[cue].add(k, d_logits.load(k))
+        for k in vectors(hidden):
+            activity, d_activity = hidden.load(k), Variable()
+            for relation in emit.unrolled(d_logits.shape[0]):
+                d_logit = splat(d_logits[relation])
+                dw.output_weight[cue][relation].add(k, d_logit * activity)
+                d_activity.add(d_logit * w.output_weight[cue][relation].load(k))
+            hidden.store(k, d_input := d_activity.get() * activity * (1 - activity))
+            dw.hidden_bias.add(k, d_input)
 
 
-@step
-def decide(tape: Tape, scratch: Scratch, t: int, uniform: float) -> int:
+def decide(w: Record, trials: Records) -> None:
     """Bayes' rule, and equation 5's sample."""
-    prior, posterior = tape.prior[t], tape.posterior[t]
-    for k in range(0, len(prior), LANES):
-        store(posterior, k, load(prior, k) + load(tape.log_likelihood, (t, k)))
-    softmax(posterior, scratch.relation_mask)
-    softmax(prior, scratch.relation_mask)
-    relation, cumulative = 0, np.float32(0)
-    for earlier in range(tape.expected.shape[1] - 1):
-        cumulative += posterior[earlier]
-        relation += int(cumulative <= uniform)
-    tape.relation[t] = relation
-    return relation
+    for trial in trials:
+        prior, posterior = trial.beliefs.pair()
+        for k in vectors(prior):
+            prior.store(k, logits := prior.load(k) + w.output_bias[trial.cue].load(k))
+            posterior.store(k, logits + trial.log_likelihood.load(k))
+    softmax_pairs(trials, "beliefs")
+    for trial in trials:
+        choice, cumulative = Variable(0, INTEGER), Variable(0, emit.FLOAT)
+        for earlier in loop(trial.beliefs.shape[1] - 1):
+            cumulative.add(trial.beliefs[POSTERIOR][earlier])
+            choice.add(emit.where(cumulative.get(), "<=", trial.uniform[0]))
+        trial.choice, trial.reward = choice.get(), emit.where(choice.get(), "==", trial.answer)
 
 
-@step
-def loss(tape: Tape, t: int, reward: float, prior_weight: float) -> float:
+def loss(trial: Record, prior_weight: Value) -> Value:
     """Equations 8 and 9."""
-    relation = tape.relation[t]
-    return (reward - tape.posterior[t, relation]) ** 2 + prior_weight * (
-        reward - tape.prior[t, relation]
-    ) ** 2
+    by_prior, by_posterior = (trial.reward - belief[trial.choice] for belief in trial.beliefs.pair())
+    return by_posterior * by_posterior + prior_weight * (by_prior * by_prior)
 
 
-@step
-def loss_backward(tape: Tape, scratch: Scratch, t: int, reward: float, prior_weight: float) -> None:
+def loss_backward(trials: Records, prior_weight: Value) -> None:
     """Through both softmaxes, to the posterior's scores and the prior's logits."""
-    prior, posterior, chosen = tape.prior[t], tape.posterior[t], tape.relation[t]
-    by_posterior = np.float32(2) * (posterior[chosen] - reward) * posterior[chosen]
-    by_prior = np.float32(2) * prior_weight * (prior[chosen] - reward) * prior[chosen]
-    for relation in range(tape.expected.shape[1]):
-        is_chosen = np.float32(relation == chosen)
-        d_score = by_posterior * (is_chosen - posterior[relation])
-        scratch.d_scores[relation] = d_score
-        scratch.d_logits[relation] = d_score + by_prior * (is_chosen - prior[relation])
+    for trial in trials:
+        (prior, posterior), choice, scratch = trial.beliefs.pair(), trial.choice, trial.scratch
+        by_posterior = 2 * (posterior[choice] - trial.reward) * posterior[choice]
+        by_prior = 2 * prior_weight * (prior[choice] - trial.reward) * prior[choice]
+        for k in vectors(prior):
+            is_chosen = emit.where(emit.vector(range(LANES)), "==", choice - k * LANES)
+            d_scores = by_posterior * (is_chosen - posterior.load(k))
+            d_logits = d_scores + by_prior * (is_chosen - prior.load(k))
+            scratch.d_scores.store(k, d_scores)
+            scratch.d_logits.store(k, d_logits)
 
 
-@step
-def imagine(tape: Tape, t: int, sigma: float, noise: Array) -> None:
-    """Equation 6. The first item keeps its state."""
-    copy(tape.write_states[t, 0], tape.states[t, 0])
-    expected = tape.expected[t, tape.relation[t]]
-    imagined, in_vectors = tape.write_states[t, 1], len(noise) & -LANES
-    for k in range(0, in_vectors, LANES):
-        store(imagined, k, load(expected, k) + sigma * load(noise, k))
-    for unit in range(in_vectors, len(noise)):
-        imagined[unit] = at(expected, unit) + sigma * at(noise, unit)
+def imagine(trials: Records, sigma: Value) -> None:
+    """Equation 6."""
+    for trial in trials:
+        imagined, expected = trial.imagined, trial.expected[trial.choice]
+        for k in vectors(imagined):
+            imagined.store(k, expected.load(k) + sigma * imagined.load(k))
 
 
-@step
-def bind(
-    w: Weights, tape: Tape, scratch: Scratch, t: int, memory: Array, gram: Array, fact: Array, rate: float
-) -> None:
+def bind(w: Record, trials: Records, rate: Value, n_items: int) -> None:
     """Equations 3 and 7. Both recalls see the memory from before the update."""
-    addresses, errors = tape.write_addresses[t], tape.errors[t]
-    combine_pair(addresses, tape.write_states[t], w.keys)
-    softmax_pair(addresses, addresses[0], addresses[1], scratch.slot_mask)
-    project_pair(errors, memory, addresses)
-    for side in range(2):
-        for k in range(0, errors.shape[1], LANES):
-            store(errors, (side, k), rate * (load(gram, (fact[side], k)) - load(errors, (side, k))))
-    add_outer_pair(memory, errors, addresses)
+    for columns in even_tiles(w.keys.n_vectors, 5):
+        for trial in trials:
+            logits = combine_pair([trial.states[0], trial.imagined], w.keys, columns)
+            for address, parts in zip(trial.write_addresses.pair(), logits, strict=True):
+                for k, part in zip(columns, parts, strict=True):
+                    address.store(k, part)
+    softmax_pairs(trials, "write_addresses")
+    for items in tiles(n_items, 4):  # rows are updated while they are still in the cache
+        for trial in trials:
+            domain, recalled = trial.domain, trial.recalled.pair()
+            project(recalled, domain.memory, trial.write_addresses.pair(), items)
+            for side, overlaps in enumerate(_rows_of_items(trial, domain.gram)):
+                miss = overlaps.load_four(items[0]) - recalled[side].load_four(items[0])
+                trial.errors[side].store_four(items[0], rate * miss)
+        for trial in trials:
+            add_outer_pair(trial.domain.memory, trial.errors.pair(), trial.write_addresses.pair(), items)
 
 
-@step
-def bind_backward(w: Weights, tape: Tape, scratch: Scratch, t: int, rate: float) -> None:
+def bind_backward(w: Record, trials: Records, rate: Value) -> None:
     """Undoes the update as it goes, which is cheaper than keeping each trial's memory."""
-    addresses, errors = tape.write_addresses[t], tape.errors[t]
-    memory, d_memory, d_recalled = scratch.memory, scratch.d_memory, scratch.d_recalled
-    project_pair(d_recalled, d_memory, addresses)
-    for side in range(2):
-        for k in range(0, errors.shape[1], LANES):
-            store(d_recalled, (side, k), -rate * load(d_recalled, (side, k)))
-    for k in range(0, columns(memory), DOUBLE):
-        first, second = load_double(addresses, (0, k)), load_double(addresses, (1, k))
-        d_first = d_second = splat_double(0)
-        for item in range(len(memory)):
-            error0, error1 = at(errors, (0, item)), at(errors, (1, item))
-            d_recalled0, d_recalled1 = at(d_recalled, (0, item)), at(d_recalled, (1, item))
-            before = load_double(memory, (item, k)) - error0 * first - error1 * second
-            d_after = load_double(d_memory, (item, k))
-            d_first += error0 * d_after + d_recalled0 * before
-            d_second += error1 * d_after + d_recalled1 * before
-            store(memory, (item, k), before)
-            store(d_memory, (item, k), d_after + d_recalled0 * first + d_recalled1 * second)
-        store(scratch.d_addresses, (0, k), d_first)
-        store(scratch.d_addresses, (1, k), d_second)
-    softmax_pair_backward(addresses, addresses, scratch.d_addresses)
-    project_pair(scratch.d_write_states, w.keys, addresses)
-    add_scaled(tape.d_states[t, 0], ONE, scratch.d_write_states[0])
+    for trial in trials:
+        scratch = trial.scratch
+        for items in tiles(scratch.d_memory.shape[0], 4):
+            project(scratch.d_recalled.pair(), scratch.d_memory, trial.write_addresses.pair(), items)
+    for trial in trials:
+        scratch = trial.scratch
+        for side, d_recalled in enumerate(scratch.d_recalled.pair()):
+            shift = Variable()  # address · d_address, from its two terms' sums over the slots
+            for k in vectors(d_recalled):
+                d_error = d_recalled.load(k)
+                d_recalled.store(k, (0 - rate) * d_error)
+                shift.add(d_error * (trial.errors[side].load(k) - rate * trial.recalled[side].load(k)))
+            scratch.shifts[side] = total(shift.get())
+    for trial in trials:
+        for columns in tiles(w.keys.n_vectors, 2):
+            _unbind(trial, columns)
+    for units in tiles(w.keys.shape[0], 4):
+        for trial in trials:
+            project(trial.scratch.d_write_states.pair(), w.keys, trial.write_addresses.pair(), units)
+
+
+def _unbind(trial: Record, columns: list[emit.Index]) -> None:
+    scratch, addresses = trial.scratch, trial.write_addresses.pair()
+    parts = [[address.load(k) for address in addresses] for k in columns]
+    sums = [[Variable(), Variable()] for _ in columns]
+    # One column alone would wait for its sums, so it keeps its two terms apart.
+    other_sums = sums if len(columns) > 1 else [[Variable(), Variable()]]
+    for item in loop(scratch.memory.shape[0]):
+        row, d_row = scratch.memory[item], scratch.d_memory[item]
+        errors, d_recalled = (
+            [splat(x[side][item]) for side in range(2)] for x in (trial.errors, scratch.d_recalled)
+        )
+        for place, (k, (first, second)) in enumerate(zip(columns, parts, strict=True)):
+            before, d_after = row.load(k) - errors[0] * first - errors[1] * second, d_row.load(k)
+            for side in range(2):
+                sums[place][side].add(errors[side] * d_after)
+                other_sums[place][side].add(d_recalled[side] * before)
+            row.store(k, before)
+            d_row.store(k, d_after + d_recalled[0] * first + d_recalled[1] * second)
+    for place, k in enumerate(columns):
+        for side, address in enumerate(addresses):
+            d_address = sums[place][side].get()
+            if other_sums is not sums:
+                d_address += other_sums[place][side].get()
+            address.store(k, parts[place][side] * (d_address - scratch.shifts[side]))
+
+
+def add_matrix_gradients(dw: Record, trials: Records) -> None:
+    """Left until many trials have gone backward, when each is one matrix product."""
+
+    def reads(trial: Record) -> list[tuple[Array, Array]]:
+        return [(trial.d_states[side], trial.read_addresses[side]) for side in range(2)]
+
+    def writes(trial: Record) -> list[tuple[Array, Array]]:
+        return [(trial.states[0], trial.write_addresses[0]), (trial.imagined, trial.write_addresses[1])]
+
+    def moves(relation: emit.Index, trial: Record) -> list[tuple[Array, Array]]:
+        return [(trial.states[0], trial.expected[relation])]
+
+    add_outers(dw.keys, (trials, reads), (trials.having("reward", 1), writes))
+    add_outers(dw.hidden_weight, (trials, lambda trial: [(trial.states[0], trial.hidden)]))
+    for cue in loop(dw.relations.shape[0]):
+        cued = trials.having("cue", cue)
+        for relation in loop(dw.relations.shape[1]):
+            add_outers(dw.relations[cue][relation], (cued, partial(moves, relation)))
