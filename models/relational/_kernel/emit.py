@@ -1,6 +1,6 @@
 """Python that writes machine code, for sizes that are known when it runs.
 
-Arithmetic on a `Value` computes nothing: it adds an instruction to the function that numba is compiling.
+Arithmetic on an `Operand` computes nothing: it adds an instruction to the function that numba is compiling.
 The body of `for i in loop(n)` runs once, and becomes a loop there. Python's own loops and lists leave no
 trace, so they unroll code and name registers. LLVM lowers the vectors to whatever the processor has.
 """
@@ -31,17 +31,17 @@ def writing_with(current: ir.IRBuilder) -> Iterator[None]:
         _BUILDER.reset(token)
 
 
-def _operator(on_integers: str, on_floats: str, reflected: bool = False) -> Callable[[Any, Any], "Value"]:
-    def apply(self: "Value", other: Any) -> "Value":
+def _operator(on_integers: str, on_floats: str, reflected: bool = False) -> Callable[[Any, Any], "Operand"]:
+    def apply(self: "Operand", other: Any) -> "Operand":
         left, right = _alike(other, self) if reflected else _alike(self, other)
         if left.type == INTEGER:
-            return Value(getattr(builder(), on_integers)(left, right))
-        return Value(getattr(builder(), on_floats)(left, right, flags=("contract",)))  # a * b + c may fuse
+            return Operand(getattr(builder(), on_integers)(left, right))
+        return Operand(getattr(builder(), on_floats)(left, right, flags=("contract",)))  # a * b + c may fuse
 
     return apply
 
 
-class Value:
+class Operand:
     """An integer, a float or a vector of floats. Beside a vector, a float stands for a vector of itself."""
 
     def __init__(self, code: ir.Value) -> None:
@@ -53,11 +53,11 @@ class Value:
     __truediv__, __rtruediv__ = _operator("sdiv", "fdiv"), _operator("sdiv", "fdiv", reflected=True)
 
 
-Index = Value | int
+Index = Operand | int
 
 
-def convert(value: Value | float, kind: ir.Type) -> ir.Value:
-    if not isinstance(value, Value):
+def convert(value: Operand | float, kind: ir.Type) -> ir.Value:
+    if not isinstance(value, Operand):
         number = int(value) if isinstance(kind, ir.IntType) else float(value)
         return ir.Constant(kind, [number] * kind.count if isinstance(kind, ir.VectorType) else number)
     code = value.code
@@ -71,37 +71,37 @@ def convert(value: Value | float, kind: ir.Type) -> ir.Value:
     return builder().fpext(code, kind)
 
 
-def _alike(*values: Value | float) -> list[ir.Value]:
-    kinds = [value.code.type for value in values if isinstance(value, Value)]
+def _alike(*values: Operand | float) -> list[ir.Value]:
+    kinds = [value.code.type for value in values if isinstance(value, Operand)]
     kind = next((wide for wide in (VECTOR, FOUR, DOUBLE, FLOAT) if wide in kinds), kinds[0])
     return [convert(value, kind) for value in values]
 
 
-def vector(lanes: Iterable[float]) -> Value:
-    return Value(VECTOR([float(lane) for lane in lanes]))
+def vector(lanes: Iterable[float]) -> Operand:
+    return Operand(VECTOR([float(lane) for lane in lanes]))
 
 
-def splat(value: Value | float) -> Value:
-    return Value(convert(value, VECTOR))
+def splat(value: Operand | float) -> Operand:
+    return Operand(convert(value, VECTOR))
 
 
-class Variable:
+class Register:
     """What a loop carries from one turn to the next."""
 
-    def __init__(self, start: Value | float = 0, kind: ir.Type = VECTOR) -> None:
+    def __init__(self, start: Operand | float = 0, kind: ir.Type = VECTOR) -> None:
         self._slot, self._kind = cgutils.alloca_once(builder(), kind), kind
         self.set(start)
 
-    def get(self) -> Value:
-        return Value(builder().load(self._slot))
+    def get(self) -> Operand:
+        return Operand(builder().load(self._slot))
 
-    def set(self, value: Value | float) -> None:
+    def set(self, value: Operand | float) -> None:
         builder().store(convert(value, self._kind), self._slot)
 
-    def add(self, value: Value) -> None:
+    def add(self, value: Operand) -> None:
         self.set(self.get() + value)
 
-    def add_product(self, a: Value, b: Value) -> None:
+    def add_product(self, a: Operand, b: Operand) -> None:
         """With `add`, LLVM could choose which of two products to round."""
         self.set(call("fmuladd", a, b, self.get()))
 
@@ -110,7 +110,7 @@ def loop(count: Index) -> Iterator[Index]:
     if isinstance(count, int) and count < 2:
         yield from range(count)
         return
-    code, end, index = builder(), convert(count, INTEGER), Variable(0, INTEGER)
+    code, end, index = builder(), convert(count, INTEGER), Register(0, INTEGER)
     body, after = code.append_basic_block(), code.append_basic_block()
     code.cbranch(code.icmp_signed(">", end, INTEGER(0)), body, after)
     code.position_at_end(body)
@@ -147,31 +147,33 @@ def even_tiles(count: int, most: int) -> Iterator[list[Index]]:
         yield [k + n_larger * (size + 1) for k in tile]
 
 
-def where(left: Value, comparison: str, right: Value | float, yes: Any = 1, no: Any = 0) -> Value:
+def where(left: Operand, comparison: str, right: Operand | float, yes: Any = 1, no: Any = 0) -> Operand:
     """`yes` if, or in each lane where, the comparison holds. Python's numbers give integers if they can."""
     a, b = _alike(left, right)
     holds = (builder().icmp_signed if a.type == INTEGER else builder().fcmp_ordered)(comparison, a, b)
-    least = Value(VECTOR(None) if a.type == VECTOR else INTEGER(0))
-    return Value(builder().select(holds, *_alike(least, yes, no)[1:]))
+    least = Operand(VECTOR(None) if a.type == VECTOR else INTEGER(0))
+    return Operand(builder().select(holds, *_alike(least, yes, no)[1:]))
 
 
-def maximum(a: Value, b: Value) -> Value:
+def maximum(a: Operand, b: Operand) -> Operand:
     """`b` if either is NaN."""
     return where(a, ">", b, a, b)
 
 
-def minimum(a: Value, b: Value | float) -> Value:
+def minimum(a: Operand, b: Operand | float) -> Operand:
     """`b` if either is NaN."""
     return where(a, "<", b, a, b)
 
 
-def call(name: str, *values: Value) -> Value:
+def call(name: str, *values: Operand) -> Operand:
     """One of LLVM's functions of floats or vectors, such as "sqrt"."""
     arguments = _alike(*values)
     kind = arguments[0].type
     signature = ir.FunctionType(kind, [kind] * len(values))
     name = f"llvm.{name}.{f'v{LANES}' * (kind == VECTOR)}f32"
-    return Value(builder().call(cgutils.get_or_insert_function(builder().module, signature, name), arguments))
+    return Operand(
+        builder().call(cgutils.get_or_insert_function(builder().module, signature, name), arguments)
+    )
 
 
 def shuffle(left: ir.Value, right: ir.Value, lanes: Iterable[int]) -> ir.Value:
@@ -186,18 +188,18 @@ def _halve(code: ir.Value, merge: Callable[[Any, Any], Any], width: int) -> ir.V
     return code
 
 
-def total(x: Value) -> Value:
-    return Value(builder().extract_element(_halve(x.code, builder().fadd, 1), _WORD(0)))
+def total(x: Operand) -> Operand:
+    return Operand(builder().extract_element(_halve(x.code, builder().fadd, 1), _WORD(0)))
 
 
-def largest(x: Value) -> Value:
+def largest(x: Operand) -> Operand:
     def larger(a: ir.Value, b: ir.Value) -> ir.Value:
         return builder().select(builder().fcmp_ordered(">", a, b), a, b)
 
-    return Value(builder().extract_element(_halve(x.code, larger, 1), _WORD(0)))
+    return Operand(builder().extract_element(_halve(x.code, larger, 1), _WORD(0)))
 
 
-def totals(vectors: Sequence[Value]) -> Value:
+def totals(vectors: Sequence[Operand]) -> Operand:
     """The totals of up to four vectors in four lanes, for little more than the price of one."""
 
     def merge(left: ir.Value, right: ir.Value, pattern: tuple[int, ...]) -> ir.Value:
@@ -206,10 +208,10 @@ def totals(vectors: Sequence[Value]) -> Value:
 
     a, b, c, d = [x.code for x in vectors] + [VECTOR(None)] * (4 - len(vectors))
     singly, in_pairs = (0, LANES, 1, LANES + 1), (0, 1, LANES, LANES + 1)
-    return Value(_halve(merge(merge(a, b, singly), merge(c, d, singly), in_pairs), builder().fadd, 4))
+    return Operand(_halve(merge(merge(a, b, singly), merge(c, d, singly), in_pairs), builder().fadd, 4))
 
 
-def split_exponent(x: Value) -> tuple[Value, Value]:
+def split_exponent(x: Operand) -> tuple[Operand, Operand]:
     """A power of two and a small rest, with exp(x) = power * exp(rest). For x up to 88; NaN stays NaN."""
     rounder = 1.5 * 2**23 + 127  # adding it leaves n + 127, rounded, in the lowest bits
     x = maximum(splat(-88), x)  # where the power becomes 0
@@ -217,10 +219,10 @@ def split_exponent(x: Value) -> tuple[Value, Value]:
     n, words = shifted - rounder, ir.VectorType(_WORD, LANES)
     power = builder().shl(builder().bitcast(shifted.code, words), words([23] * LANES))
     rest = n * 2.12194440e-4 + (n * -0.693359375 + x)  # log 2 in two parts; the larger multiplies exactly
-    return Value(builder().bitcast(power, VECTOR)), rest
+    return Operand(builder().bitcast(power, VECTOR)), rest
 
 
-def finish_exp(power: Value, rest: Value) -> Value:
+def finish_exp(power: Operand, rest: Operand) -> Operand:
     """To 3e-7, by a Taylor polynomial."""
     series = splat(1 / 720)
     for coefficient in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1, 1):

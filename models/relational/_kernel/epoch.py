@@ -19,7 +19,7 @@ from models.relational._config import ADAM_BETAS, ADAM_EPSILON, RelationalConfig
 from models.relational._draws import Draws, EpochOutcome, check_fit
 from models.relational._kernel import emit, layout
 from models.relational._kernel.layout import Sizes
-from models.relational._kernel.program import Epoch, Job
+from models.relational._kernel.program import Epoch, EpochArguments
 from models.relational._kernel.records import Array
 from models.relational._weights import MEAN, SQUARE
 
@@ -64,7 +64,7 @@ def _play(
     window = config.window if trains else 1
     n_groups = math.ceil(n_domains / np.clip(_BYTES_IN_STEP // layouts.trial.size, 1, _MOST_IN_STEP))
     in_step = math.ceil(n_domains / n_groups)
-    job = Job(
+    given = EpochArguments(
         weights=weights,
         domains=domains,
         scratch=layouts.scratch.zeros(in_step),
@@ -79,18 +79,18 @@ def _play(
         write_rate=np.float32(config.write_rate),
         prior_weight=np.float32(config.prior_weight),
     )
-    summed_loss = _compiled("train" if trains else "run", sizes)(job)
-    rewards = (job.choices == episodes.facts[..., 3]).astype(np.uint8)
-    return EpochOutcome(rewards, summed_loss, memory, job.choices, job.p_correct)
+    summed_loss = _compiled("train" if trains else "run", sizes)(given)
+    rewards = (given.choices == episodes.facts[..., 3]).astype(np.uint8)
+    return EpochOutcome(rewards, summed_loss, memory, given.choices, given.p_correct)
 
 
 @cache
-def _compiled(method: str, sizes: Sizes) -> Callable[[Job], float]:
+def _compiled(method: str, sizes: Sizes) -> Callable[[EpochArguments], float]:
     request = json.dumps([method, sizes])
 
-    def play(job: Job) -> float:
+    def play(given: EpochArguments) -> float:
         mode = flush_denormals()
-        summed_loss = _write_epoch(request, job)
+        summed_loss = _write_epoch(request, given)
         restore_denormals(mode)
         return summed_loss
 
@@ -102,22 +102,23 @@ def _compiled(method: str, sizes: Sizes) -> Callable[[Job], float]:
 
 
 @intrinsic(prefer_literal=True)
-def _write_epoch(_: Any, request: Any, job: Any) -> Any:
+def _write_epoch(_: Any, request: Any, given: Any) -> Any:
     method, sizes = json.loads(request.literal_value)
 
     def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def wrap(value: Any, kind: Any) -> Array | emit.Value:
+        def wrap(value: Any, kind: Any) -> Array | emit.Operand:
             if not isinstance(kind, types.Array):
-                return emit.Value(value)
+                return emit.Operand(value)
             array = context.make_array(kind)(context, builder, value)
             shape, strides = (
-                tuple(map(emit.Value, cgutils.unpack_tuple(builder, x))) for x in (array.shape, array.strides)
+                tuple(map(emit.Operand, cgutils.unpack_tuple(builder, x)))
+                for x in (array.shape, array.strides)
             )
             strides = (*strides[:-1], kind.dtype.bitwidth // 8)
             return Array(array.data, shape, strides, context.get_data_type(kind.dtype))
 
         with emit.writing_with(builder):
-            fields = Job(*map(wrap, cgutils.unpack_tuple(builder, arguments[1]), job))
+            fields = EpochArguments(*map(wrap, cgutils.unpack_tuple(builder, arguments[1]), given))
             return getattr(Epoch(fields, layout.layouts(Sizes(*sizes))), method)().code
 
-    return types.float64(request, job), write
+    return types.float64(request, given), write

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from models._checkpoint import State
-from models.relational._kernel.records import Layout
+from models.relational._kernel.records import RecordLayout
 
 _TRANSPOSED = ("keys", "relations", "hidden_weight")  # those that multiply a state
 
@@ -23,10 +23,10 @@ class Sizes(NamedTuple):
 
 
 class Layouts(NamedTuple):
-    weights: Layout
-    domain: Layout
-    scratch: Layout  # one for each of the domains that are played in step
-    trial: Layout  # a window's trials are the tape of the backward pass
+    weights: RecordLayout
+    domain: RecordLayout
+    scratch: RecordLayout  # one for each of the domains that are played in step
+    trial: RecordLayout  # a window's trials are the tape of the backward pass
 
 
 def sizes_of(state: State, n_items: int) -> Sizes:
@@ -38,7 +38,7 @@ def sizes_of(state: State, n_items: int) -> Sizes:
 def layouts(sizes: Sizes) -> Layouts:
     """A dimension of 2 is the pair of items, unless it says otherwise."""
     H, S, P, N, C, A = sizes
-    weights = Layout(
+    weights = RecordLayout(
         keys=(S, H),
         relations=(C, A, S, S),
         log_sigma=(1,),
@@ -47,8 +47,8 @@ def layouts(sizes: Sizes) -> Layouts:
         output_weight=(C, A, P),
         output_bias=(C, A),
     )
-    domain = Layout(memory=(N, H), gram=(N, N))
-    scratch = Layout(
+    domain = RecordLayout(memory=(N, H), gram=(N, N))
+    scratch = RecordLayout(
         shifts=(2,),  # what a softmax, or its derivative, subtracts
         scales=(2,),
         powers=(2, max(H, A)),  # of two, in a softmax's exponentials
@@ -61,7 +61,7 @@ def layouts(sizes: Sizes) -> Layouts:
         memory=(N, H),  # wound back trial by trial
         d_memory=(N, H),
     )
-    trial = Layout(
+    trial = RecordLayout(
         read_addresses=(2, H),  # softmax(Mᵀ x)
         states=(2, S),
         expected=(A, S),  # ρ(R_a s); on the way back, the gradient of R_a s
@@ -82,12 +82,12 @@ def layouts(sizes: Sizes) -> Layouts:
     return Layouts(weights, domain, scratch, trial)
 
 
-def _view(layout: Layout, records: np.ndarray, name: str) -> np.ndarray:
+def _view(layout: RecordLayout, records: np.ndarray, name: str) -> np.ndarray:
     view = layout.view(records, name)
     return view.mT if name in _TRANSPOSED else view
 
 
-def pack(layout: Layout, state: State, prefixes: tuple[str, ...], spare: int = 0) -> np.ndarray:
+def pack(layout: RecordLayout, state: State, prefixes: tuple[str, ...], spare: int = 0) -> np.ndarray:
     """For each prefix, a record of the arrays named by it and a weight's name. Then records of zeros."""
     records = layout.zeros(len(prefixes) + spare)
     for name in layout.fields:
@@ -96,6 +96,6 @@ def pack(layout: Layout, state: State, prefixes: tuple[str, ...], spare: int = 0
     return records
 
 
-def unpack(layout: Layout, records: np.ndarray, prefixes: tuple[str, ...]) -> State:
+def unpack(layout: RecordLayout, records: np.ndarray, prefixes: tuple[str, ...]) -> State:
     views = {name: _view(layout, records, name) for name in layout.fields}
     return {prefix + name: views[name][k].copy() for k, prefix in enumerate(prefixes) for name in views}

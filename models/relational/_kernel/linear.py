@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from models._devices.simd import LANES
 from models.relational._kernel import emit
-from models.relational._kernel.emit import Index, Value, Variable, even_tiles, splat, tiles, unrolled
+from models.relational._kernel.emit import Index, Operand, Register, even_tiles, splat, tiles, unrolled
 from models.relational._kernel.records import Array, Record, Records
 
 Rows = Sequence[Array]
@@ -26,16 +26,16 @@ def vectors_to_the_last(row: Array, most: int) -> Iterator[list[Index]]:
     yield list(range(before_last, row.n_vectors))
 
 
-def with_padding(row: Array, k: Index, x: Value, padding: float) -> Value:
+def with_padding(row: Array, k: Index, x: Operand, padding: float) -> Operand:
     """`x`, but with `padding` in the lanes where the row's vector `k` has no numbers."""
     if not isinstance(k, int) or (k + 1) * LANES <= row.shape[0]:
         return x
     lanes = (lane + LANES * (k * LANES + lane >= row.shape[0]) for lane in range(LANES))
-    return Value(emit.shuffle(x.code, splat(padding).code, lanes))
+    return Operand(emit.shuffle(x.code, splat(padding).code, lanes))
 
 
-def dot(x: Array, y: Array) -> Value:
-    sums = Variable()
+def dot(x: Array, y: Array) -> Operand:
+    sums = Register()
     for k in vectors(x):
         sums.add_product(x.load(k), y.load(k))
     return emit.total(sums.get())
@@ -43,13 +43,13 @@ def dot(x: Array, y: Array) -> Value:
 
 def project(outs: Rows, matrix: Array, xs: Rows, rows: list[Index]) -> None:
     """out = matrix @ x for each x, in one of `tiles(n, 4)` of the rows."""
-    sums = [[Variable() for _ in rows] for _ in xs]
+    sums = [[Register() for _ in rows] for _ in xs]
     add_products(sums, matrix, xs, rows)
     for out, own in zip(outs, sums, strict=True):
         out.store_four(rows[0], emit.totals([each.get() for each in own]))
 
 
-def add_products(sums: list[list[Variable]], matrix: Array, xs: Rows, rows: list[Index]) -> None:
+def add_products(sums: list[list[Register]], matrix: Array, xs: Rows, rows: list[Index]) -> None:
     """`project`, before the lanes are totalled."""
     matrix_rows = [matrix[row] for row in rows]
     for k in vectors(matrix):
@@ -63,7 +63,7 @@ def add_products(sums: list[list[Variable]], matrix: Array, xs: Rows, rows: list
 def combine(out: Array, x: Array, matrix: Array) -> None:
     """out = x @ matrix."""
     for columns in even_tiles(matrix.n_vectors, 3):
-        sums = [[Variable() for _ in range(4)] for _ in columns]
+        sums = [[Register() for _ in range(4)] for _ in columns]
         for rows in tiles(matrix.shape[0], 4):
             for place, row in enumerate(rows):
                 factor, weights = splat(x[row]), matrix[row]
@@ -73,9 +73,9 @@ def combine(out: Array, x: Array, matrix: Array) -> None:
             out.store(k, (a.get() + b.get()) + (c.get() + d.get()))
 
 
-def combine_pair(pair: Rows, matrix: Array, columns: list[Index]) -> list[list[Value]]:
+def combine_pair(pair: Rows, matrix: Array, columns: list[Index]) -> list[list[Operand]]:
     """Those vectors of pair @ matrix."""
-    sums = [[Variable() for _ in columns] for _ in pair]
+    sums = [[Register() for _ in columns] for _ in pair]
     for rows in tiles(matrix.shape[0], 4):
         for row in rows:
             factors, weights = [splat(x[row]) for x in pair], matrix[row]
@@ -99,7 +99,7 @@ def add_outers(matrix: Array, *terms: tuple[Records, Callable[[Record], list[tup
     """matrix += outer(x, y), for the (x, y) that each term's function takes from each of its trials."""
     for columns in even_tiles(matrix.n_vectors, 3):
         for rows in even_tiles(matrix.shape[0], 4 if len(columns) == 3 else 5):
-            sums = [[Variable(matrix[row].load(k)) for k in columns] for row in rows]
+            sums = [[Register(matrix[row].load(k)) for k in columns] for row in rows]
             for trials, factors in terms:
                 for trial in trials:
                     for x, y in factors(trial):
@@ -119,11 +119,11 @@ def softmax_pairs(trials: Records, name: str, logits: Callable[[Record], Rows] |
     def pair(trial: Record) -> Rows:
         return logits(trial) if logits else getattr(trial, name).pair()
 
-    def load(row: Array, k: Index) -> Value:
+    def load(row: Array, k: Index) -> Operand:
         return with_padding(row, k, row.load(k), -math.inf)
 
     for trial in trials:
-        rows, peaks = pair(trial), [Variable(-math.inf), Variable(-math.inf)]
+        rows, peaks = pair(trial), [Register(-math.inf), Register(-math.inf)]
         for columns in vectors_to_the_last(rows[0], 8):
             for row, peak in zip(rows, peaks, strict=True):
                 parts = [load(row, k) for k in columns]
@@ -141,7 +141,7 @@ def softmax_pairs(trials: Records, name: str, logits: Callable[[Record], Rows] |
             for (side, k), (power, rest) in zip(places, splits, strict=True):
                 scratch.powers[side].store(k, power)
                 outs[side].store(k, rest)
-        sums = [Variable(), Variable()]  # in a second pass, or the registers would not suffice
+        sums = [Register(), Register()]  # in a second pass, or the registers would not suffice
         for columns in tiles(outs[0].n_vectors, 2):
             places = [(side, k) for k in columns for side in range(2)]
             parts = [emit.finish_exp(scratch.powers[side].load(k), outs[side].load(k)) for side, k in places]

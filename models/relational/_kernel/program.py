@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 from models._devices.simd import LANES
 from models.relational._config import ADAM_BETAS, ADAM_EPSILON
 from models.relational._kernel import emit, steps
-from models.relational._kernel.emit import DOUBLE, Index, Value, Variable, loop
+from models.relational._kernel.emit import DOUBLE, Index, Operand, Register, loop
 from models.relational._kernel.layout import Layouts
 from models.relational._kernel.linear import vectors
 from models.relational._kernel.records import Record, Records
 from models.relational._kernel.steps import Constants
 
 
-class Job(NamedTuple):
-    """The kernel's argument. While its code is written, the arrays are `Array`s and the numbers `Value`s."""
+class EpochArguments(NamedTuple):
+    """While the code is written, an `Array` stands for each array and an `Operand` for each number."""
 
     weights: Any  # one record; to train, also Adam's two moments and the gradient
     domains: Any
@@ -31,7 +31,7 @@ class Job(NamedTuple):
     prior_weight: Any
 
 
-def _spans(count: Value, length: Index) -> Iterator[tuple[Index, Index, Value]]:
+def _spans(count: Operand, length: Index) -> Iterator[tuple[Index, Index, Operand]]:
     """Each one's number, start and length."""
     for number in loop((count + length - 1) / length):
         start = length * number
@@ -39,14 +39,14 @@ def _spans(count: Value, length: Index) -> Iterator[tuple[Index, Index, Value]]:
 
 
 class Epoch:
-    def __init__(self, job: Job, layouts: Layouts) -> None:
-        self.job, self.summed_loss = job, Variable(0, DOUBLE)
+    def __init__(self, given: EpochArguments, layouts: Layouts) -> None:
+        self.given, self.summed_loss = given, Register(0, DOUBLE)
         self.w, self.domains, self.scratch, self.tape = (
-            Record(array.pointer, layout) for array, layout in zip(job, layouts, strict=False)
+            Record(array.pointer, layout) for array, layout in zip(given, layouts, strict=False)
         )
-        (self.n_domains, self.n_trials), self.in_step = job.uniform.shape, job.scratch.shape[0]
+        (self.n_domains, self.n_trials), self.in_step = given.uniform.shape, given.scratch.shape[0]
 
-    def run(self) -> Value:
+    def run(self) -> Operand:
         """With no update to wait for, domains are played to their end while their memory is in the cache."""
         constants = self._constants()
         for _, first, count in _spans(self.n_domains, self.in_step):
@@ -54,9 +54,9 @@ class Epoch:
                 self._forward(Records(self.tape.after, count), first, t, constants)
         return self.summed_loss.get()
 
-    def train(self) -> Value:
+    def train(self) -> Operand:
         dw = self.w.after(3)
-        for window, start, length in _spans(self.n_trials, self.job.window):
+        for window, start, length in _spans(self.n_trials, self.given.window):
             constants = self._constants()
             for _, first, count in _spans(self.n_domains, self.in_step):
                 for t in loop(length):
@@ -68,10 +68,12 @@ class Epoch:
         return self.summed_loss.get()
 
     def _constants(self) -> Constants:
-        return Constants(self.job.write_rate, self.job.prior_weight, emit.call("exp", self.w.log_sigma[0]))
+        return Constants(
+            self.given.write_rate, self.given.prior_weight, emit.call("exp", self.w.log_sigma[0])
+        )
 
     def _forward(self, trials: Records, first_domain: Index, t: Index, constants: Constants) -> None:
-        job, w = self.job, self.w
+        given, w = self.given, self.w
         for place in loop(trials.count):
             self._begin(trials.nth(place), place, first_domain + place, t)
         steps.infer_states(w, trials)
@@ -83,24 +85,24 @@ class Epoch:
         steps.imagine(rewarded, constants.sigma)
         for place in loop(trials.count):
             trial, domain = trials.nth(place), first_domain + place
-            job.choices[domain][t] = trial.choice
-            job.p_correct[domain][t] = trial.beliefs[steps.POSTERIOR][trial.answer]
+            given.choices[domain][t] = trial.choice
+            given.p_correct[domain][t] = trial.beliefs[steps.POSTERIOR][trial.answer]
             self.summed_loss.add(steps.loss(trial, constants.prior_weight))
         steps.bind(w, rewarded, constants.write_rate, self.domains.memory.shape[0])
 
     def _begin(self, trial: Record, place: Index, domain: Index, t: Index) -> None:
         trial.domain, trial.scratch = self.domains.after(domain), self.scratch.after(place)
-        fact, noise = self.job.facts[domain][t], self.job.noise[domain][t]
+        fact, noise = self.given.facts[domain][t], self.given.noise[domain][t]
         trial.first, trial.second, trial.cue, trial.answer = (fact[column] for column in range(4))
-        trial.uniform[0] = self.job.uniform[domain][t]
+        trial.uniform[0] = self.given.uniform[domain][t]
         whole, rest = divmod(trial.imagined.shape[0], LANES)
         for k in emit.unrolled(whole):
             trial.imagined.store(k, noise.load(k))
         if rest:
             trial.imagined.store(whole, noise.load_first(whole, rest))
 
-    def _backward(self, dw: Record, count: Value, length: Value, constants: Constants) -> None:
-        w, d_log_sigma = self.w, Variable()
+    def _backward(self, dw: Record, count: Operand, length: Operand, constants: Constants) -> None:
+        w, d_log_sigma = self.w, Register()
         for trial in Records(self.tape.after, count):
             memory, scratch = trial.domain.memory, trial.scratch
             for item in loop(memory.shape[0]):
@@ -124,9 +126,9 @@ class Epoch:
             steps.add_matrix_gradients(dw, Records(self.tape.after(first).after, n_trials))
 
     def _update(self, window: Index) -> None:
-        (beta1, beta2), adam = ADAM_BETAS, self.job.adam[window]
+        (beta1, beta2), adam = ADAM_BETAS, self.given.adam[window]
         step_size, spread_correction = adam[0], adam[1]
-        weights, means, squares, gradients = (self.job.weights[row] for row in range(4))
+        weights, means, squares, gradients = (self.given.weights[row] for row in range(4))
         for k in loop(self.w.layout.size // (4 * LANES)):
             gradient = gradients.load(k)
             means.store(k, mean := beta1 * means.load(k) + (1 - beta1) * gradient)

@@ -11,7 +11,7 @@ from numba.core import cgutils
 from models._devices.jit import aligned_zeros, padded
 from models._devices.simd import LANES
 from models.relational._kernel import emit
-from models.relational._kernel.emit import FLOAT, INTEGER, VECTOR, Index, Value, Variable, builder
+from models.relational._kernel.emit import FLOAT, INTEGER, VECTOR, Index, Operand, Register, builder
 
 _CACHE_LINE = 64
 
@@ -45,37 +45,37 @@ class Array:
     def __getitem__(self, index: Any) -> Any:
         pointer = _offset(self.pointer, index * self.strides[0])
         if len(self.shape) == 1:
-            return Value(_load(pointer, self.kind))
+            return Operand(_load(pointer, self.kind))
         return Array(pointer, self.shape[1:], self.strides[1:], self.kind)
 
-    def __setitem__(self, index: Index, number: Value) -> None:
+    def __setitem__(self, index: Index, number: Operand) -> None:
         _store(_offset(self.pointer, index * self.strides[0]), emit.convert(number, self.kind))
 
     def pair(self) -> list["Array"]:
         return [self[0], self[1]]
 
-    def load(self, k: Index) -> Value:
-        return Value(_load(_offset(self.pointer, k * (4 * LANES)), VECTOR))
+    def load(self, k: Index) -> Operand:
+        return Operand(_load(_offset(self.pointer, k * (4 * LANES)), VECTOR))
 
-    def load_first(self, k: Index, count: int) -> Value:
+    def load_first(self, k: Index, count: int) -> Operand:
         """For a row that has no padding: `count` lanes, and then zeros."""
         part = _load(_offset(self.pointer, k * (4 * LANES)), ir.VectorType(FLOAT, count))
-        return Value(emit.shuffle(part, part.type(None), (min(lane, count) for lane in range(LANES))))
+        return Operand(emit.shuffle(part, part.type(None), (min(lane, count) for lane in range(LANES))))
 
-    def store(self, k: Index, vector: Value | float) -> None:
+    def store(self, k: Index, vector: Operand | float) -> None:
         _store(_offset(self.pointer, k * (4 * LANES)), emit.convert(vector, VECTOR))
 
-    def load_four(self, index: Index) -> Value:
-        return Value(_load(_offset(self.pointer, index * 4), emit.FOUR))
+    def load_four(self, index: Index) -> Operand:
+        return Operand(_load(_offset(self.pointer, index * 4), emit.FOUR))
 
-    def store_four(self, index: Index, lanes: Value) -> None:
+    def store_four(self, index: Index, lanes: Operand) -> None:
         _store(_offset(self.pointer, index * 4), lanes.code)
 
-    def add(self, k: Index, vector: Value) -> None:
+    def add(self, k: Index, vector: Operand) -> None:
         self.store(k, self.load(k) + vector)
 
 
-class Layout:
+class RecordLayout:
     """A field is the shape of a float32 array, `int`, or the layout of another record that it points to.
 
     Rows are padded with zeros to whole vectors.
@@ -112,9 +112,9 @@ class Record:
     """Its fields are its attributes."""
 
     pointer: ir.Value
-    layout: Layout
+    layout: RecordLayout
 
-    def __init__(self, pointer: ir.Value, layout: Layout) -> None:
+    def __init__(self, pointer: ir.Value, layout: RecordLayout) -> None:
         vars(self).update(pointer=pointer, layout=layout)
 
     def __getattr__(self, name: str) -> Any:
@@ -122,10 +122,10 @@ class Record:
         if isinstance(field, tuple):
             return Array(pointer, field, _strides(field)[1:])
         if field is int:
-            return Value(_load(pointer, INTEGER))
+            return Operand(_load(pointer, INTEGER))
         return Record(_load(pointer, cgutils.voidptr_t), field)
 
-    def __setattr__(self, name: str, value: "Value | Record") -> None:
+    def __setattr__(self, name: str, value: "Operand | Record") -> None:
         code = value.pointer if isinstance(value, Record) else value.code
         _store(_offset(self.pointer, self.layout.offsets[name]), code)
 
@@ -147,7 +147,7 @@ class Records:
     def having(self, name: str, number: Index) -> "Records":
         """Those whose field has that number. Listing them saves a mispredicted branch in each loop."""
         chosen = cgutils.alloca_once(builder(), cgutils.voidptr_t, self.MOST)
-        count = Variable(0, INTEGER)
+        count = Register(0, INTEGER)
         for record in self:
             _store(_offset(chosen, count.get() * 8), record.pointer)
             count.add(emit.where(getattr(record, name), "==", number))

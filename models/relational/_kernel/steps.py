@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from models._devices.simd import LANES
 from models.relational._kernel import emit
-from models.relational._kernel.emit import INTEGER, Value, Variable, even_tiles, loop, splat, tiles, total
+from models.relational._kernel.emit import INTEGER, Operand, Register, even_tiles, loop, splat, tiles, total
 from models.relational._kernel.linear import (
     add_outer_pair,
     add_outers,
@@ -29,9 +29,9 @@ PRIOR, POSTERIOR = 0, 1
 
 
 class Constants(NamedTuple):
-    write_rate: Value
-    prior_weight: Value
-    sigma: Value
+    write_rate: Operand
+    prior_weight: Operand
+    sigma: Operand
 
 
 def _rows_of_items(trial: Record, matrix: Array) -> list[Array]:
@@ -72,7 +72,7 @@ def transform_state_backward(w: Record, trials: Records) -> None:
     for trial in trials:
         relations, d_state = w.relations[trial.cue], trial.d_states[0]
         for units in tiles(d_state.shape[0], 8):
-            sums = [[Variable() for _ in units]]
+            sums = [[Register() for _ in units]]
             add_products(sums, w.hidden_weight, [trial.hidden], units)
             for relation in loop(relations.shape[0]):
                 add_products(sums, relations[relation], [trial.expected[relation]], units)
@@ -84,7 +84,7 @@ def transform_state_backward(w: Record, trials: Records) -> None:
             d_state.add(k, d_written.load(k))
 
 
-def relation_likelihood(trials: Records, sigma: Value) -> None:
+def relation_likelihood(trials: Records, sigma: Operand) -> None:
     """Equation 1, without the normalising constant, which Bayes' rule cancels."""
     for trial in trials:
         for relation in loop(trial.expected.shape[0]):
@@ -92,7 +92,7 @@ def relation_likelihood(trials: Records, sigma: Value) -> None:
             trial.inverse_lengths[relation] = 1 / emit.call("sqrt", dot(expected, expected))
     for trial in trials:
         for relation in loop(trial.expected.shape[0]):
-            expected, squares = trial.expected[relation], Variable()
+            expected, squares = trial.expected[relation], Register()
             inverse_length = splat(trial.inverse_lengths[relation])
             for k in vectors(expected):
                 expected.store(k, part := expected.load(k) * inverse_length)
@@ -101,11 +101,11 @@ def relation_likelihood(trials: Records, sigma: Value) -> None:
             trial.log_likelihood[relation] = total(squares.get()) * (-0.5 / (sigma * sigma))
 
 
-def relation_likelihood_backward(trials: Records, sigma: Value, d_log_sigma: Variable) -> None:
+def relation_likelihood_backward(trials: Records, sigma: Operand, d_log_sigma: Register) -> None:
     """Also takes the gradient of the imagined state (equation 6) back through the chosen relation."""
     for trial in trials:
         other, d_other, scratch = trial.states[1], trial.d_states[1], trial.scratch
-        d_imagined, chosen, by_sigma = scratch.d_write_states[1], trial.expected[trial.choice], Variable()
+        d_imagined, chosen, by_sigma = scratch.d_write_states[1], trial.expected[trial.choice], Register()
         for k in vectors(scratch.d_scores):
             by_sigma.add(-2 * scratch.d_scores.load(k) * trial.log_likelihood.load(k))
         for k in vectors(other):
@@ -113,7 +113,7 @@ def relation_likelihood_backward(trials: Records, sigma: Value, d_log_sigma: Var
             d_other.store(k, 0)
         d_log_sigma.add(by_sigma.get())
         for relation in loop(trial.expected.shape[0]):
-            expected, products = trial.expected[relation], Variable()
+            expected, products = trial.expected[relation], Register()
             strength = splat(scratch.d_scores[relation] * (1 / (sigma * sigma)))
             is_chosen = splat(emit.where(trial.choice, "==", relation))
             for k in vectors(expected):
@@ -152,7 +152,7 @@ def prior_logits_backward(w: Record, dw: Record, trials: Records) -> None:
         for k in vectors(d_logits):
             dw.output_bias[cue].add(k, d_logits.load(k))
         for k in vectors(hidden):
-            activity, d_activity = hidden.load(k), Variable()
+            activity, d_activity = hidden.load(k), Register()
             for relation in emit.unrolled(d_logits.shape[0]):
                 d_logit = splat(d_logits[relation])
                 dw.output_weight[cue][relation].add(k, d_logit * activity)
@@ -170,20 +170,20 @@ def decide(w: Record, trials: Records) -> None:
             posterior.store(k, logits + trial.log_likelihood.load(k))
     softmax_pairs(trials, "beliefs")
     for trial in trials:
-        choice, cumulative = Variable(0, INTEGER), Variable(0, emit.FLOAT)
+        choice, cumulative = Register(0, INTEGER), Register(0, emit.FLOAT)
         for earlier in loop(trial.beliefs.shape[1] - 1):
             cumulative.add(trial.beliefs[POSTERIOR][earlier])
             choice.add(emit.where(cumulative.get(), "<=", trial.uniform[0]))
         trial.choice, trial.reward = choice.get(), emit.where(choice.get(), "==", trial.answer)
 
 
-def loss(trial: Record, prior_weight: Value) -> Value:
+def loss(trial: Record, prior_weight: Operand) -> Operand:
     """Equations 8 and 9."""
     by_prior, by_posterior = (trial.reward - belief[trial.choice] for belief in trial.beliefs.pair())
     return by_posterior * by_posterior + prior_weight * (by_prior * by_prior)
 
 
-def loss_backward(trials: Records, prior_weight: Value) -> None:
+def loss_backward(trials: Records, prior_weight: Operand) -> None:
     """Through both softmaxes, to the posterior's scores and the prior's logits."""
     for trial in trials:
         (prior, posterior), choice, scratch = trial.beliefs.pair(), trial.choice, trial.scratch
@@ -197,7 +197,7 @@ def loss_backward(trials: Records, prior_weight: Value) -> None:
             scratch.d_logits.store(k, d_logits)
 
 
-def imagine(trials: Records, sigma: Value) -> None:
+def imagine(trials: Records, sigma: Operand) -> None:
     """Equation 6."""
     for trial in trials:
         imagined, expected = trial.imagined, trial.expected[trial.choice]
@@ -205,7 +205,7 @@ def imagine(trials: Records, sigma: Value) -> None:
             imagined.store(k, expected.load(k) + sigma * imagined.load(k))
 
 
-def bind(w: Record, trials: Records, rate: Value, n_items: int) -> None:
+def bind(w: Record, trials: Records, rate: Operand, n_items: int) -> None:
     """Equations 3 and 7. Both recalls see the memory from before the update."""
     for columns in even_tiles(w.keys.n_vectors, 5):
         for trial in trials:
@@ -225,7 +225,7 @@ def bind(w: Record, trials: Records, rate: Value, n_items: int) -> None:
             add_outer_pair(trial.domain.memory, trial.errors.pair(), trial.write_addresses.pair(), items)
 
 
-def bind_backward(w: Record, trials: Records, rate: Value) -> None:
+def bind_backward(w: Record, trials: Records, rate: Operand) -> None:
     """Undoes the update as it goes, which is cheaper than keeping each trial's memory."""
     for trial in trials:
         scratch = trial.scratch
@@ -234,7 +234,7 @@ def bind_backward(w: Record, trials: Records, rate: Value) -> None:
     for trial in trials:
         scratch = trial.scratch
         for side, d_recalled in enumerate(scratch.d_recalled.pair()):
-            shift = Variable()  # address · d_address, from its two terms' sums over the slots
+            shift = Register()  # address · d_address, from its two terms' sums over the slots
             for k in vectors(d_recalled):
                 d_error = d_recalled.load(k)
                 d_recalled.store(k, (0 - rate) * d_error)
@@ -251,9 +251,9 @@ def bind_backward(w: Record, trials: Records, rate: Value) -> None:
 def _unbind(trial: Record, columns: list[emit.Index]) -> None:
     scratch, addresses = trial.scratch, trial.write_addresses.pair()
     parts = [[address.load(k) for address in addresses] for k in columns]
-    sums = [[Variable(), Variable()] for _ in columns]
+    sums = [[Register(), Register()] for _ in columns]
     # One column alone would wait for its sums, so it keeps its two terms apart.
-    other_sums = sums if len(columns) > 1 else [[Variable(), Variable()]]
+    other_sums = sums if len(columns) > 1 else [[Register(), Register()]]
     for item in loop(scratch.memory.shape[0]):
         row, d_row = scratch.memory[item], scratch.d_memory[item]
         errors, d_recalled = (
