@@ -20,6 +20,13 @@ def test_normal_numbers_and_the_generator_afterwards_are_numpys(words_before):
     assert ours.bit_generator.state == theirs.bit_generator.state
 
 
+@pytest.mark.parametrize("bits", [np.random.PCG64, np.random.Philox])
+def test_short_draws_follow_one_another_as_numpys_do(bits):
+    ours, theirs = np.random.Generator(bits(1)), np.random.Generator(bits(1))
+    for size in [0, 1, 2, 3, 4, 7] * 50:
+        assert standard_normal(ours, (size,)).tobytes() == theirs.standard_normal(size, np.float32).tobytes()
+
+
 def test_a_domain_is_reduced_once_and_an_epoch_is_as_if_drawn_afresh():
     config = ZOO["grid-h50"].recipe.config.changed({"trials": 10, "training_domains": 3})
     trainee = RelationalTrainee(config, "cpu")

@@ -80,3 +80,18 @@ def test_the_kernel_refuses_episodes_of_another_shape():
     config, state, *_ = make_case("order", trials=25)
     with pytest.raises(ValueError, match="not drawn for a model of this shape"):
         kernel.run_episodes(state, make_case("grid", trials=25)[-1], config)
+
+
+@pytest.mark.parametrize("domains", [1, 11])
+def test_domains_that_are_played_alone_or_in_groups_of_unequal_size(domains):
+    errors = errors_against_literal(make_case("order", trials=25, domains=domains), partial(train, "kernel"))
+    assert {name: error for name, error in errors.items() if not error <= TOLERANCE} == {}
+
+
+def test_saturated_softmaxes_and_hidden_units():
+    case = make_case("order", trials=25)
+    case.state["hidden_bias"][:2] = -200, 200
+    case.memory[..., 0] *= 100  # which puts logits beyond the range of a float's exponential, on either side
+    case.episodes.memory[..., 0] *= 100
+    errors = errors_against_literal(case, partial(train, "kernel"))
+    assert {name: error for name, error in errors.items() if not error <= TOLERANCE} == {}

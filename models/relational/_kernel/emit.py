@@ -5,6 +5,7 @@ The body of `for i in loop(n)` runs once, and becomes a loop there. Python's own
 trace, so they unroll code and name registers. LLVM lowers the vectors to whatever the processor has.
 """
 
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -181,22 +182,18 @@ def shuffle(left: ir.Value, right: ir.Value, lanes: Iterable[int]) -> ir.Value:
     return builder().shuffle_vector(left, right, ir.VectorType(_WORD, len(lanes))(lanes))
 
 
-def _halve(code: ir.Value, merge: Callable[[Any, Any], Any], width: int) -> ir.Value:
-    while code.type.count > width:
-        half = code.type.count // 2
-        code = merge(*(shuffle(code, code, range(start, start + half)) for start in (0, half)))
-    return code
+def reduce_pair(vectors: Sequence[Operand], merge: Callable[..., Operand] = operator.add) -> Operand:
+    """The first vector's total in the lower lanes, and the last one's in the rest. Or what `merge` makes."""
+    half, first, last = LANES // 2, vectors[0].code, vectors[-1].code
+    lanes = [*range(half), *range(LANES, LANES + half)]
+    both = merge(*(Operand(shuffle(first, last, (lane + start for lane in lanes))) for start in (0, half)))
+    while half := half // 2:
+        both = merge(both, Operand(shuffle(both.code, both.code, (lane ^ half for lane in range(LANES)))))
+    return both
 
 
-def total(x: Operand) -> Operand:
-    return Operand(builder().extract_element(_halve(x.code, builder().fadd, 1), _WORD(0)))
-
-
-def largest(x: Operand) -> Operand:
-    def larger(a: ir.Value, b: ir.Value) -> ir.Value:
-        return builder().select(builder().fcmp_ordered(">", a, b), a, b)
-
-    return Operand(builder().extract_element(_halve(x.code, larger, 1), _WORD(0)))
+def lane(x: Operand, number: int) -> Operand:
+    return Operand(builder().extract_element(x.code, _WORD(number)))
 
 
 def totals(vectors: Sequence[Operand]) -> Operand:
@@ -208,7 +205,10 @@ def totals(vectors: Sequence[Operand]) -> Operand:
 
     a, b, c, d = [x.code for x in vectors] + [VECTOR(None)] * (4 - len(vectors))
     singly, in_pairs = (0, LANES, 1, LANES + 1), (0, 1, LANES, LANES + 1)
-    return Operand(_halve(merge(merge(a, b, singly), merge(c, d, singly), in_pairs), builder().fadd, 4))
+    sums = merge(merge(a, b, singly), merge(c, d, singly), in_pairs)
+    while (half := sums.type.count // 2) >= 4:
+        sums = builder().fadd(*(shuffle(sums, sums, range(start, start + half)) for start in (0, half)))
+    return Operand(sums)
 
 
 def split_exponent(x: Operand) -> tuple[Operand, Operand]:

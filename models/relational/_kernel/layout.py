@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from models._checkpoint import State
+from models._devices.simd import LANES
 from models.relational._kernel.records import RecordLayout
 
 _TRANSPOSED = ("keys", "relations", "hidden_weight")  # those that multiply a state
@@ -50,8 +51,9 @@ def layouts(sizes: Sizes) -> Layouts:
     domain = RecordLayout(memory=(N, H), gram=(N, N))
     scratch = RecordLayout(
         shifts=(2,),  # what a softmax, or its derivative, subtracts
+        sums=(2 * LANES,),
         scales=(2,),
-        powers=(2, max(H, A)),  # of two, in a softmax's exponentials
+        powers=(2, max(H, A, P)),  # of two, between the passes of an exponential
         d_recalled=(2, N),
         d_write_states=(2, S),
         d_scores=(A,),

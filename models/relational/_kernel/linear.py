@@ -34,11 +34,12 @@ def with_padding(row: Array, k: Index, x: Operand, padding: float) -> Operand:
     return Operand(emit.shuffle(x.code, splat(padding).code, lanes))
 
 
-def dot(x: Array, y: Array) -> Operand:
+def products(x: Array, y: Array) -> Operand:
+    """A vector whose total is x · y."""
     sums = Register()
     for k in vectors(x):
         sums.add_product(x.load(k), y.load(k))
-    return emit.total(sums.get())
+    return sums.get()
 
 
 def project(outs: Rows, matrix: Array, xs: Rows, rows: list[Index]) -> None:
@@ -130,8 +131,7 @@ def softmax_pairs(trials: Records, name: str, logits: Callable[[Record], Rows] |
                 while len(parts) > 1:
                     parts = [*parts[2:], emit.maximum(*parts[:2])]
                 peak.set(emit.maximum(peak.get(), parts[0]))
-        shifts = trial.scratch.shifts
-        shifts[0], shifts[1] = (emit.largest(peak.get()) for peak in peaks)
+        trial.scratch.shifts.store_pair(emit.reduce_pair([peak.get() for peak in peaks], emit.maximum))
     for trial in trials:
         rows, outs, scratch = pair(trial), getattr(trial, name).pair(), trial.scratch
         shifts = [splat(scratch.shifts[side]) for side in range(2)]
@@ -148,7 +148,11 @@ def softmax_pairs(trials: Records, name: str, logits: Callable[[Record], Rows] |
             for (side, k), part in zip(places, parts, strict=True):
                 outs[side].store(k, part)
                 sums[side].add(part)
-        scratch.scales[0], scratch.scales[1] = (1 / emit.total(each.get()) for each in sums)
+        for side in range(2):
+            scratch.sums.store(side, sums[side].get())  # totalled apart, which keeps the chains short
+    for trial in trials:
+        scratch = trial.scratch
+        scratch.scales.store_pair(1 / emit.reduce_pair([scratch.sums.load(side) for side in range(2)]))
     for trial in trials:
         outs, scales = getattr(trial, name).pair(), [splat(trial.scratch.scales[side]) for side in range(2)]
         for columns in tiles(outs[0].n_vectors, 8):

@@ -121,7 +121,7 @@ class Epoch:
             steps.relation_likelihood_backward(trials, constants.sigma, d_log_sigma)
             steps.transform_state_backward(w, trials)
             steps.infer_states_backward(w, trials)
-        dw.log_sigma[0] += emit.total(d_log_sigma.get())
+        dw.log_sigma[0] += emit.lane(emit.reduce_pair([d_log_sigma.get()]), 0)
         for _, first, n_trials in _spans(length * count, Records.MOST):
             steps.add_matrix_gradients(dw, Records(self.tape.after(first).after, n_trials))
 

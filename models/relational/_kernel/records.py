@@ -1,6 +1,6 @@
 """Arrays at fixed places in a record, as NumPy and the code of `emit` see them. No bound is checked."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,6 +70,11 @@ class Array:
 
     def store_four(self, index: Index, lanes: Operand) -> None:
         _store(_offset(self.pointer, index * 4), lanes.code)
+
+    def store_pair(self, both: Operand, indices: Sequence[Index] = (0, 1)) -> None:
+        """What `emit.reduce_pair` gave, at one or two indices."""
+        for side, index in enumerate(indices):
+            self[index] = emit.lane(both, side * LANES // 2)
 
     def add(self, k: Index, vector: Operand) -> None:
         self.store(k, self.load(k) + vector)

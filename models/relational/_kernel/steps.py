@@ -9,14 +9,23 @@ from typing import NamedTuple
 
 from models._devices.simd import LANES
 from models.relational._kernel import emit
-from models.relational._kernel.emit import INTEGER, Operand, Register, even_tiles, loop, splat, tiles, total
+from models.relational._kernel.emit import (
+    INTEGER,
+    Operand,
+    Register,
+    even_tiles,
+    loop,
+    reduce_pair,
+    splat,
+    tiles,
+)
 from models.relational._kernel.linear import (
     add_outer_pair,
     add_outers,
     add_products,
     combine,
     combine_pair,
-    dot,
+    products,
     project,
     softmax_pairs,
     vectors,
@@ -48,8 +57,8 @@ def infer_states(w: Record, trials: Records) -> None:
 
 def infer_states_backward(w: Record, trials: Records) -> None:
     for trial in trials:  # a softmax's derivative needs address · d_address, which is state · d_state
-        shifts = trial.scratch.shifts
-        shifts[0], shifts[1] = (dot(trial.states[side], trial.d_states[side]) for side in range(2))
+        sums = [products(trial.states[side], trial.d_states[side]) for side in range(2)]
+        trial.scratch.shifts.store_pair(reduce_pair(sums))
     for columns in even_tiles(w.keys.n_vectors, 5):
         for trial in trials:
             scratch, d_addresses = trial.scratch, combine_pair(trial.d_states.pair(), w.keys, columns)
@@ -71,7 +80,7 @@ def transform_state(w: Record, trials: Records) -> None:
 def transform_state_backward(w: Record, trials: Records) -> None:
     for trial in trials:
         relations, d_state = w.relations[trial.cue], trial.d_states[0]
-        for units in tiles(d_state.shape[0], 8):
+        for units in tiles(d_state.shape[0], 12):
             sums = [[Register() for _ in units]]
             add_products(sums, w.hidden_weight, [trial.hidden], units)
             for relation in loop(relations.shape[0]):
@@ -86,42 +95,47 @@ def transform_state_backward(w: Record, trials: Records) -> None:
 
 def relation_likelihood(trials: Records, sigma: Operand) -> None:
     """Equation 1, without the normalising constant, which Bayes' rule cancels."""
+
+    def normalise(trial: Record, relation: emit.Index) -> Operand:
+        expected, squares = trial.expected[relation], Register()
+        inverse_length = splat(trial.inverse_lengths[relation])
+        for k in vectors(expected):
+            expected.store(k, part := expected.load(k) * inverse_length)
+            miss = trial.states[1].load(k) - part
+            squares.add_product(miss, miss)
+        return squares.get()
+
     for trial in trials:
-        for relation in loop(trial.expected.shape[0]):
-            expected = trial.expected[relation]
-            trial.inverse_lengths[relation] = 1 / emit.call("sqrt", dot(expected, expected))
+        for relations in tiles(trial.expected.shape[0], 2):
+            squares = reduce_pair([products(trial.expected[a], trial.expected[a]) for a in relations])
+            trial.inverse_lengths.store_pair(1 / emit.call("sqrt", squares), relations)
     for trial in trials:
-        for relation in loop(trial.expected.shape[0]):
-            expected, squares = trial.expected[relation], Register()
-            inverse_length = splat(trial.inverse_lengths[relation])
-            for k in vectors(expected):
-                expected.store(k, part := expected.load(k) * inverse_length)
-                miss = trial.states[1].load(k) - part
-                squares.add_product(miss, miss)
-            trial.log_likelihood[relation] = total(squares.get()) * (-0.5 / (sigma * sigma))
+        for relations in tiles(trial.expected.shape[0], 2):
+            squares = reduce_pair([normalise(trial, a) for a in relations])
+            trial.log_likelihood.store_pair(squares * (-0.5 / (sigma * sigma)), relations)
 
 
 def relation_likelihood_backward(trials: Records, sigma: Operand, d_log_sigma: Register) -> None:
     """Also takes the gradient of the imagined state (equation 6) back through the chosen relation."""
     for trial in trials:
-        other, d_other, scratch = trial.states[1], trial.d_states[1], trial.scratch
-        d_imagined, chosen, by_sigma = scratch.d_write_states[1], trial.expected[trial.choice], Register()
+        other, scratch, by_sigma = trial.states[1], trial.scratch, Register()
         for k in vectors(scratch.d_scores):
             by_sigma.add(-2 * scratch.d_scores.load(k) * trial.log_likelihood.load(k))
         for k in vectors(other):
-            by_sigma.add((trial.imagined.load(k) - chosen.load(k)) * d_imagined.load(k))
-            d_other.store(k, 0)
+            d_other, d_imagined = Register(), scratch.d_write_states[1].load(k)
+            for relation in emit.unrolled(trial.expected.shape[0]):
+                strength = scratch.d_scores[relation] * (1 / (sigma * sigma))
+                pull = (other.load(k) - trial.expected[relation].load(k)) * strength
+                scratch.d_expected[relation].store(k, pull)
+                d_other.set(d_other.get() - pull)
+            trial.d_states[1].store(k, d_other.get())
+            scratch.d_expected[trial.choice].add(k, d_imagined)
+            by_sigma.add((trial.imagined.load(k) - trial.expected[trial.choice].load(k)) * d_imagined)
         d_log_sigma.add(by_sigma.get())
-        for relation in loop(trial.expected.shape[0]):
-            expected, products = trial.expected[relation], Register()
-            strength = splat(scratch.d_scores[relation] * (1 / (sigma * sigma)))
-            is_chosen = splat(emit.where(trial.choice, "==", relation))
-            for k in vectors(expected):
-                pull = (other.load(k) - expected.load(k)) * strength
-                d_other.store(k, d_other.load(k) - pull)
-                scratch.d_expected[relation].store(k, d_expected := pull + is_chosen * d_imagined.load(k))
-                products.add(d_expected * expected.load(k))
-            scratch.along[relation] = total(products.get())
+    for trial in trials:
+        for relations in tiles(trial.expected.shape[0], 2):
+            sums = [products(trial.expected[a], trial.scratch.d_expected[a]) for a in relations]
+            trial.scratch.along.store_pair(reduce_pair(sums), relations)
     for trial in trials:
         scratch = trial.scratch
         for relation in loop(trial.expected.shape[0]):
@@ -135,10 +149,17 @@ def prior_logits(w: Record, trials: Records) -> None:
     """Equation 2, up to its softmax and the output's bias."""
     for trial in trials:
         hidden = trial.hidden
+        for k in vectors(hidden):
+            power, rest = emit.split_exponent(
+                emit.minimum(splat(88), 0 - hidden.load(k) - w.hidden_bias.load(k))
+            )
+            trial.scratch.powers[0].store(k, power)
+            hidden.store(k, rest)
+    for trial in trials:
+        hidden = trial.hidden
         for columns in vectors_to_the_last(hidden, 4):
             for k in columns:
-                exponent = emit.minimum(splat(88), 0 - hidden.load(k) - w.hidden_bias.load(k))
-                part = emit.finish_exp(*emit.split_exponent(exponent))
+                part = emit.finish_exp(trial.scratch.powers[0].load(k), hidden.load(k))
                 # Padding units would sit at 0.5, and learn like real ones.
                 hidden.store(k, with_padding(hidden, k, 1 / (1 + part), 0))
     for trial in trials:
@@ -216,9 +237,10 @@ def bind(w: Record, trials: Records, rate: Operand, n_items: int) -> None:
     softmax_pairs(trials, "write_addresses")
     for items in tiles(n_items, 4):  # rows are updated while they are still in the cache
         for trial in trials:
-            domain, recalled = trial.domain, trial.recalled.pair()
-            project(recalled, domain.memory, trial.write_addresses.pair(), items)
-            for side, overlaps in enumerate(_rows_of_items(trial, domain.gram)):
+            project(trial.recalled.pair(), trial.domain.memory, trial.write_addresses.pair(), items)
+        for trial in trials:
+            recalled = trial.recalled.pair()
+            for side, overlaps in enumerate(_rows_of_items(trial, trial.domain.gram)):
                 miss = overlaps.load_four(items[0]) - recalled[side].load_four(items[0])
                 trial.errors[side].store_four(items[0], rate * miss)
         for trial in trials:
@@ -233,13 +255,13 @@ def bind_backward(w: Record, trials: Records, rate: Operand) -> None:
             project(scratch.d_recalled.pair(), scratch.d_memory, trial.write_addresses.pair(), items)
     for trial in trials:
         scratch = trial.scratch
-        for side, d_recalled in enumerate(scratch.d_recalled.pair()):
-            shift = Register()  # address · d_address, from its two terms' sums over the slots
+        shifts = [Register(), Register()]  # address · d_address, from its two terms' sums over the slots
+        for side, (d_recalled, shift) in enumerate(zip(scratch.d_recalled.pair(), shifts, strict=True)):
             for k in vectors(d_recalled):
                 d_error = d_recalled.load(k)
                 d_recalled.store(k, (0 - rate) * d_error)
                 shift.add(d_error * (trial.errors[side].load(k) - rate * trial.recalled[side].load(k)))
-            scratch.shifts[side] = total(shift.get())
+        scratch.shifts.store_pair(reduce_pair([shift.get() for shift in shifts]))
     for trial in trials:
         for columns in tiles(w.keys.n_vectors, 2):
             _unbind(trial, columns)
