@@ -54,11 +54,6 @@ def step(function: Callable[..., Any]) -> Any:
     )(function)
 
 
-def outline(function: Callable[..., Any]) -> Any:
-    """A part that only calls steps. It is pasted into its caller, which saves compiling them once more."""
-    return numba.njit(inline="always", **_OPTIONS)(function)
-
-
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile an entry point, cached on disk where possible. Define it after the steps that it calls.
 

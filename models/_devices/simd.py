@@ -1,9 +1,8 @@
 """Explicit float32 vectors for numba kernels.
 
 Our loops are too short for automatic vectorisation, which spends them on set-up and remainders. A kernel
-pads its rows to a multiple of LANES (or WIDE), and computes with `load`, `store` and + - * /, where a
-number stands for a vector of that number. LLVM lowers the vectors to whatever the processor has.
-Nothing here checks bounds.
+computes on vectors of LANES numbers with + - * /, where a number stands for a vector of that number.
+LLVM lowers the vectors to whatever the processor has.
 """
 
 import operator
@@ -17,8 +16,6 @@ from numba.core import cgutils, codegen, types
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16 if "+avx512f" in (numba.config.CPU_FEATURES or codegen.get_host_cpu_features()) else 8
-# Two or four registers as one vector, to keep several sums in flight. AVX2 has 16 registers in all.
-DOUBLE, WIDE = 2 * LANES, 4 * LANES
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _FUSE = ("contract",)  # multiply-adds may fuse; NaN and infinity keep their meaning
@@ -53,68 +50,12 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any, width: int) ->
     return _pick(builder, first, first, [0] * width)
 
 
-def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, width: int) -> Any:
-    array_type, index_type = signature.args[:2]
-    if isinstance(index_type, types.BaseTuple):
-        parts = list(zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True))
-    else:
-        parts = [(arguments[1], index_type)]
-    indices = [context.cast(builder, value, kind, types.intp) for value, kind in parts]
-    array = context.make_array(array_type)(context, builder, arguments[0])
-    element = cgutils.get_item_pointer(context, builder, array_type, array, indices)
-    return builder.bitcast(element, ir.VectorType(_FLOAT, width).as_pointer())
-
-
-def _is_addressable(array: Any, index: Any) -> bool:
-    n_indices = len(index) if isinstance(index, types.BaseTuple) else 1
-    return array.dtype == types.float32 and array.layout == "C" and array.ndim == n_indices
-
-
-def _loader(width: int) -> Any:
-    @intrinsic
-    def load(_: Any, array: Any, index: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            pointer = _pointer(context, builder, signature, arguments, width)
-            return builder.load(pointer, align=4, typ=ir.VectorType(_FLOAT, width))
-
-        return (Vector(width)(array, index), emit) if _is_addressable(array, index) else None
-
-    return load
-
-
-def _filler(width: int) -> Any:
-    @intrinsic
-    def splat(_: Any, number: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return _as_vector(context, builder, arguments[0], signature.args[0], width)
-
-        return Vector(width)(number), emit
-
-    return splat
-
-
-# load(array, index), with an int or a tuple as the index
-load, load_double, load_wide = map(_loader, (LANES, DOUBLE, WIDE))
-splat, splat_double, splat_wide = map(_filler, (LANES, DOUBLE, WIDE))
-
-
 @intrinsic
-def at(_: Any, array: Any, index: Any) -> Any:
-    """`array[index]`, without the test for a negative index, which would slow an inner loop."""
-
+def splat(_: Any, number: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = _pointer(context, builder, signature, arguments, 1)
-        return builder.load(builder.bitcast(pointer, _FLOAT.as_pointer()), align=4, typ=_FLOAT)
+        return _as_vector(context, builder, arguments[0], signature.args[0], LANES)
 
-    return (types.float32(array, index), emit) if _is_addressable(array, index) else None
-
-
-@intrinsic
-def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _pointer(context, builder, signature, arguments, vector.width), align=4)
-
-    return (types.void(array, index, vector), emit) if _is_addressable(array, index) else None
+    return Vector(LANES)(number), emit
 
 
 def _elementwise(instruction: Callable[[Any, Any, Any], Any]) -> Any:
@@ -151,54 +92,7 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-def _sum(builder: Any, a: Any, b: Any) -> Any:
-    return builder.fadd(a, b)
-
-
 maximum = _elementwise(_larger)
-
-
-def _halve(builder: Any, vector: Any, combine: Callable[[Any, Any, Any], Any], width: int) -> Any:
-    while vector.type.count > width:
-        half = vector.type.count // 2
-        low, high = (_pick(builder, vector, vector, range(start, start + half)) for start in (0, half))
-        vector = combine(builder, low, high)
-    return vector
-
-
-def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Any:
-    @intrinsic
-    def reduce(_: Any, vector: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.extract_element(_halve(builder, arguments[0], combine, 1), _INT(0))
-
-        return types.float32(vector), emit
-
-    return reduce
-
-
-total, largest = _reduction(_sum), _reduction(_larger)
-
-
-@intrinsic
-def store_totals(_: Any, array: Any, index: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """Store the totals of four vectors side by side, for little more than the price of one."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def merge(left: Any, right: Any, run: int) -> Any:
-            # Within each group of four lanes, where shuffles are cheap, interleave runs of both vectors.
-            width = left.type.count
-            pattern = (0, width, 1, width + 1) if run == 1 else (0, 1, width, width + 1)
-            low = [group + lane for group in range(0, width, 4) for lane in pattern]
-            high = [lane + 2 for lane in low]
-            return builder.fadd(_pick(builder, left, right, low), _pick(builder, left, right, high))
-
-        first, second, third, fourth = arguments[2:]
-        merged = merge(merge(first, second, 1), merge(third, fourth, 1), 2)
-        pointer = _pointer(context, builder, signature, arguments, 4)
-        builder.store(_halve(builder, merged, _sum, 4), pointer, align=4)
-
-    return (types.void(array, index, a, b, c, d), emit) if _is_addressable(array, index) else None
 
 
 @intrinsic

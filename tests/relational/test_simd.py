@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from models._devices import jit, simd
-from models._devices.jit import kernel
-from models._devices.simd import LANES, exp, flush_denormals, load, restore_denormals, store
+from models._devices.simd import LANES, exp, flush_denormals, restore_denormals
+from models.stories._fused.lanes import empty, floats, kernel
 
 
 @kernel
@@ -14,8 +14,14 @@ def exponentiate(values, flush):
     mode = flush_denormals()
     if not flush:
         restore_denormals(mode)
-    for k in range(0, len(values), LANES):
-        store(values, k, exp(load(values, k)) * 1e-3)
+    vector = empty((1,))
+    lanes = floats(vector).ravel()
+    for start in range(0, len(values), LANES):
+        for k in range(LANES):
+            lanes[k] = values[start + k]
+        vector[0] = exp(vector[0]) * 1e-3
+        for k in range(LANES):
+            values[start + k] = lanes[k]
     restore_denormals(mode)
 
 
