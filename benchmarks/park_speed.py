@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
+import joblib
 import typer
 
 TARGET_RATIO, TARGET_BYTES = 0.5, 1e9
@@ -53,7 +54,7 @@ def main(
         folder = Path(temporary)
         measure(_HERE, folder / "warm-up", *_TINY)
         now = measure(_HERE, folder / "now", *options)
-        print(f"On {os.cpu_count()} cores, with an empty cache: {now}")
+        print(f"On {joblib.cpu_count()} core(s), with an empty cache: {now}")
         print(f"Peak memory: {now.peak_bytes / TARGET_BYTES:.2f} of the limit")
         again = measure(_HERE, folder / "now", *options, *_AGENT)
         print(f"Again, with {' '.join(_AGENT)}: {again}; {again.cpu / now.cpu:.2f} of the first CPU time")
@@ -62,6 +63,7 @@ def main(
             before = measure(release.resolve(), folder / "release", *options)
             print(f"The release: {before}")
             print(f"CPU time over the release's: {now.cpu / before.cpu:.2f}; the target is {TARGET_RATIO}")
+            print(f"By the clock: {now.wall / before.wall:.2f}")
 
 
 if __name__ == "__main__":

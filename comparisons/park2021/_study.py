@@ -1,6 +1,5 @@
 """Everything that the report shows, computed."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 from rich.progress import Progress
@@ -72,7 +72,7 @@ def run_study(
         return cache.get(key, partial(compute, *arguments)) if cache else compute(*arguments)
 
     runs, seed = plan(settings, failures := Failures()), settings.seed
-    pool, done = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)), {}
+    pool, done = ThreadPoolExecutor(min(joblib.cpu_count(), _MOST_THREADS)), {}
     with progress_bar(log_seconds=LOG_SECONDS) as progress:
         task = progress.add_task("Running and analysing", total=len(runs) + len(KNOWN_CODES) + 1)
 
