@@ -1,13 +1,14 @@
 """Everything that the report shows, computed."""
 
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
 from rich.progress import Progress
@@ -26,7 +27,7 @@ from comparisons.park2021._likeness import FAILED, NOT_APPLICABLE, Likeness, NoL
 from comparisons.park2021._runs import SHIPPED, PlannedRun, Settings, plan
 from comparisons.park2021._simulated import KNOWN_CODES, Controls, analyse_controls, analyse_known_code
 
-_MOST_THREADS = 4  # more would wait for the interpreter
+_RUNS_AT_ONCE = 4
 _KNOWN_METRICS = {"perfect map": "euclidean", "one-hot row and column": "hamming"}
 
 
@@ -72,12 +73,25 @@ def run_study(
         return cache.get(key, partial(compute, *arguments)) if cache else compute(*arguments)
 
     runs, seed = plan(settings, failures := Failures()), settings.seed
-    pool, done = ThreadPoolExecutor(min(joblib.cpu_count(), _MOST_THREADS)), {}
+    pool, done = ThreadPoolExecutor(_RUNS_AT_ONCE), {}
+    # A network's kernel runs beside other work. All else takes turns, as threads would only wait for the
+    # interpreter, and spend CPU time on passing it back and forth.
+    turn = threading.Lock()
+
+    def in_turn(key: object, compute: Callable[..., Any], *arguments: Any) -> Any:
+        with turn:
+            return kept(key, compute, *arguments)
+
+    def play_and_analyse(run: PlannedRun) -> RunAnalysis:
+        with nullcontext() if run.agent and run.agent.checkpoints else turn:
+            played = run.play()
+        return in_turn(None, analyse, played, seed)
+
     with progress_bar(log_seconds=LOG_SECONDS) as progress:
         task = progress.add_task("Running and analysing", total=len(runs) + len(KNOWN_CODES) + 1)
 
         def analysed(run: PlannedRun) -> RunAnalysis:
-            found = kept(run.key, lambda: analyse(run.play(), seed))
+            found = kept(run.key, play_and_analyse, run)
             progress.advance(task)
             return found
 
@@ -90,9 +104,10 @@ def run_study(
             raise cogmap.AgentError("No model is left to report on.")
         likeness = _likeness(runs, benchmark, kept, failures, progress) if benchmark else Likeness()
         try:
-            controls = pool.submit(kept, ("controls", seed), analyse_controls, seed)
+            controls = pool.submit(in_turn, ("controls", seed), analyse_controls, seed)
             known = {
-                name: pool.submit(kept, (name, seed), analyse_known_code, name, seed) for name in KNOWN_CODES
+                name: pool.submit(in_turn, (name, seed), analyse_known_code, name, seed)
+                for name in KNOWN_CODES
             }
             futures: list[Future] = [controls, *known.values()]
             for future in futures:
