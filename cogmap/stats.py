@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from cogmap._inference._effects import describing
 from cogmap._inference._p_values import ALPHA, across_subjects, has_sign_interval, holm
@@ -13,12 +14,12 @@ __all__ = ["ALPHA", "group_test", "holm"]
 _COLUMNS = ["estimate", "ci_low", "ci_high", "n", "null_mean", "sd", "p", "t", "cohen_d"]
 
 
-def group_test(values: pd.DataFrame, null_means: pd.DataFrame | pd.Series | float = 0.0) -> pd.DataFrame:
+def group_test(values: ArrayLike, null_means: pd.DataFrame | pd.Series | float = 0.0) -> pd.DataFrame:
     """Test whether each column's values exceed their null means, with a one-sided t test.
 
     Parameters
     ----------
-    values : DataFrame of shape (subjects, terms)
+    values : DataFrame or array of shape (subjects, terms) or (subjects,)
         Missing values are left out.
     null_means : DataFrame, Series or float
         What each value would be by chance. A table is matched to `values` by its labels, and a Series to
@@ -37,6 +38,7 @@ def group_test(values: pd.DataFrame, null_means: pd.DataFrame | pd.Series | floa
     >>> cogmap.stats.group_test(pd.DataFrame({"accuracy": [0.6, 0.7, 0.8]}), 0.5)["p"].round(3).item()
     0.037
     """
+    values = pd.DataFrame(values)
     each_null = null_means.to_dict() if isinstance(null_means, pd.Series) else null_means
     nulls = pd.DataFrame(each_null, values.index, values.columns)
     by_term = (table.to_numpy(float, na_value=np.nan).T for table in (values, nulls))

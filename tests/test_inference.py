@@ -83,3 +83,10 @@ def test_equal_subjects_are_tested_by_the_permutations_or_else_by_their_signs():
     assert "sign test" in methods_sentence(alone, 3, "")
     assert permuted["p"].item() == 1 / 100
     assert permuted["ci_low"].item() < 9 < permuted["ci_high"].item()
+
+
+@pytest.mark.parametrize("kind", [list, np.array, pd.Series])
+def test_group_test_takes_plain_values(kind):
+    values = [0.3, 1.2, 0.9, -0.1]
+    expected = stats.ttest_1samp(values, 0, alternative="greater").pvalue
+    assert group_test(kind(values))["p"].item() == pytest.approx(expected)
