@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.special import bdtrc
 
 import cogmap
 from cogmap._checks._arguments import as_count, check_option
@@ -19,6 +20,9 @@ _Result = TypeVar("_Result", bound=Result)
 
 def has(trace: xr.Dataset, name: str, *dimensions: str) -> bool:
     return name in trace and trace[name].dims[: len(dimensions)] == dimensions
+
+
+_SURELY = 1e-6  # the p below which an answer is more common than by chance
 
 
 class TraceAnalysis:
@@ -45,7 +49,8 @@ class TraceAnalysis:
         1 for a right choice and 0 for a wrong one, with or without feedback. In a sequence, the probability
         given to the item that came. NaN for a missed trial, padding, and a trial not marked as `scored`.
     chance : float
-        As the trace states it, or else the share of the commonest answer. NaN if neither is known.
+        As the trace states it. If it does not, or if some answers are clearly more common, it is the accuracy
+        of always giving each cue's commonest answer. NaN if neither is known.
 
     Examples
     --------
@@ -269,7 +274,16 @@ def _scores(trace: xr.Dataset) -> np.ndarray | None:
 
 
 def _chance(trace: xr.Dataset) -> float:
-    if "chance" in trace.attrs or "answer" not in trace:
-        return float(trace.attrs.get("chance", np.nan))
-    counts = np.unique(trace["answer"].values[trace["answer"].values >= 0], return_counts=True)[1]
-    return float(counts.max() / counts.sum())
+    stated = float(trace.attrs.get("chance", np.nan))
+    if "answer" not in trace:
+        return stated
+    answer, cue = (each.values for each in xr.broadcast(trace["answer"], trace.get("cue", xr.DataArray(0))))
+    cues, answers = (np.unique(each[answer >= 0], return_inverse=True)[1] for each in (cue, answer))
+    if not len(answers):
+        return stated
+    counts = np.zeros((cues.max() + 1, answers.max() + 1))
+    np.add.at(counts, (cues, answers), 1)
+    commonest, totals = counts.max(axis=1), counts.sum(axis=1)
+    # Where answers are uneven, an agent beats guessing with no regard to the items.
+    is_uneven = np.isnan(stated) or (bdtrc(commonest - 1, totals.astype(int), stated) < _SURELY).any()
+    return float(commonest.sum() / totals.sum()) if is_uneven else stated

@@ -123,3 +123,15 @@ def test_equal_accuracies_get_the_sign_test(report):
     episodes = cogmap.tasks.from_table(trials)
     results, page = report(cogmap.rollout(Guesser(), episodes, choices=episodes.choices))
     assert results["p"].tolist() == [0.25] and "sign test" in page
+
+
+@pytest.mark.parametrize(
+    ("answers", "cues", "chance"),
+    [([0, 1, 2, 3], [0], 0.25), ([0, 0, 0, 1, 2, 3], [0], 0.5), ([0, 1, 2, 3], [0, 1], 0.5)],
+)
+def test_chance_is_what_an_agent_gets_without_the_items(answers, cues, chance):
+    facts = np.zeros((10, 120, 4), int)
+    facts[..., 1], facts[..., 2], facts[..., 3] = 1, np.resize(cues, 120), np.resize(answers, 120)
+    outcomes = {"choice": facts[..., 2], "p_correct": np.zeros((10, 120))}
+    analysis = cogmap.TraceAnalysis(cogmap.toolkit.pair_trace(facts, outcomes, n_choices=4))
+    assert analysis.chance == analysis.scores.mean() == chance
