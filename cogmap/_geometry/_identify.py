@@ -1,5 +1,6 @@
 """Which family of codes predicts a population's held-out units best?"""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cogmap._checks._arguments import Labels, as_generator, one_layer
+from cogmap._checks._arguments import Labels, as_count, one_layer
 from cogmap._checks._errors import InputError, InputTypeError
 from cogmap._geometry._hexagonal_part import (
     PART_INDEX,
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
 
 FEWEST_ITEMS = 9
 FEWEST_UNITS = 6
+_SAME_TUNING = 0.5  # a unit's mean correlation between subjects
 SAMPLING = "sampling noise"  # uneven or slow noise: a rival of the families, which is never named itself
 _RIVALS = (*FAMILIES, SAMPLING)
 
@@ -130,9 +132,9 @@ class CodeResult(Result):
             What one call on subjects x domains x items x units gives.
         """
         subjects, each = as_results(results, CodeResult)
-        if len(each) == 1:
-            return each[0]
         scores = pd.DataFrame([one.subject_estimates.mean() for one in each], subjects)
+        if np.allclose(scores, scores.iloc[0], rtol=1e-9, atol=1e-12, equal_nan=True):  # copies count as one
+            return each[0]
         scores[SAMPLING] = [
             np.nan if one.subject_sampling is None else one.subject_sampling.mean() for one in each
         ]
@@ -161,7 +163,9 @@ class CodeResult(Result):
 
     def _method(self) -> str:
         n, settings = len(self.subject_estimates), self.settings
-        over = f"the {n} subjects" if n > 1 else "units, with t divided by √2 as each half fitted the other"
+        over = f"the {n} subjects"
+        if n == 1 or "units" in list(self.table.get("n_of", ())):
+            over = "units, with t divided by √2 as each half fitted the other"
         sentences = [
             "Each unit's tuning over the items was modelled as a Gaussian process [@diedrichsen2018], under "
             f"each of {len(self.table)} families of covariance ({', '.join(self.table.index)}). A family's "
@@ -228,8 +232,8 @@ def identify_code(
     Each unit, without its mean and length, is taken as a draw from a Gaussian whose covariance over items is
     a family's kernel plus noise. The parameters are chosen on each half of the units and scored on the other.
     A family is claimed only if it scores highest and beats every rival in a one-sided paired t test, over
-    subjects or, for one subject, over units. `square` and `hexagonal` must beat all the other families,
-    the shrunk sample covariance included, since a network's units are not independent.
+    subjects or, for one subject or its near copies, over units. `square` and `hexagonal` must beat all
+    the other families, the shrunk sample covariance included, since a network's units are not independent.
 
     References
     ----------
@@ -243,7 +247,7 @@ def identify_code(
     >>> cogmap.identify_code(cells, positions).code
     'hexagonal'
     """
-    rng = as_generator(seed)
+    seed = as_count(seed, "seed")
     X = one_layer(X, "X")
     if isinstance(X, Mapping):
         raise InputTypeError("X is a dict, but identify_code takes one layer. For subjects, pass a list.")
@@ -259,9 +263,7 @@ def identify_code(
     n_domains, turns = len(population.subject_of_domain), _turns(layout, population)
     measures: list[np.ndarray] = []  # by domain: units x (rivals, and then the hexagonal part's measures)
     scales = np.full((n_domains, len(FAMILIES)), np.nan)
-    orders: dict[int, np.ndarray] = {}
-    for block in population.blocks:
-        orders.setdefault(block.shape[2], rng.permutation(block.shape[2]))
+    summed: dict[int, Any] = defaultdict(float)  # over the domains with each number of units
     with late_progress("Fitting codes", show=True) as advance:
         for domains, activity in population.chunks(16 * len(points) ** 2):
             centred, lengths = centre_units(activity)
@@ -271,7 +273,8 @@ def identify_code(
                 where = population.describe(domains.start + int(n_varying.argmin()))
                 raise InputError(f"{where} {fault}. identify_code needs {FEWEST_UNITS} units that vary.")
             centred /= np.where(lengths > 0, lengths, np.inf)[:, None]
-            halves = split_in_halves(centred[..., orders[activity.shape[2]]])
+            summed[centred.shape[2]] += centred.sum(axis=0)
+            halves = split_in_halves(centred[..., np.random.default_rng(seed).permutation(activity.shape[2])])
             own_turns = turns[domains].repeat(2, axis=0)
             fits = fit_families(
                 halves, points, own_turns, _trial_noise(layout, population, domains, own_turns)
@@ -291,6 +294,7 @@ def identify_code(
 
     subjects = pd.RangeIndex(population.n_subjects, name="subject")
     means, parts = np.array([own.mean(axis=0) for own in measures]), None
+    units = np.mean(measures, axis=0) if _are_one_population(measures, summed) else None
     if hexagonal_part:
         owned = (np.flatnonzero(population.subject_of_domain == subject) for subject in subjects)
         samples = [(means[own], "domains") if len(own) > 1 else (measures[own[0]], "units") for own in owned]
@@ -304,8 +308,17 @@ def identify_code(
         parts,
         {"rows": rows, "n_items": len(points), "hexagonal_part": hexagonal_part, "seed": seed},
         confound,
-        measures[0][:, : len(_RIVALS)] if n_domains == 1 else None,
+        units,
     )
+
+
+def _are_one_population(measures: list[np.ndarray], summed: dict[int, np.ndarray]) -> bool:
+    """Whether all domains have the same units, with nearly the same tuning. They then share their chance
+    patterns, which a test across them would confirm."""
+    if len(summed) > 1 or len({len(own) for own in measures}) > 1:
+        return False
+    n, (total,) = len(measures), summed.values()
+    return n == 1 or ((total**2).sum() / len(measures[0]) - n) / (n * (n - 1)) > _SAME_TUNING
 
 
 def _turns(layout: ItemLayout, population: UnitBlocks) -> np.ndarray:
@@ -341,15 +354,18 @@ def _conclude(
     confound: str,
     units: np.ndarray | None = None,
 ) -> CodeResult:
-    """The tests run over subjects or, for one subject, over its `units`. Both have a column per rival."""
-    scores, n_of = (by_subject.to_numpy(), "subjects") if units is None else (units, "units")
+    """The tests run over subjects or, if given, over `units`, which has their columns and then the part's."""
+    scores, n_of = by_subject.to_numpy(), "subjects"
+    if units is not None:
+        scores, n_of = units[:, : len(_RIVALS)], "units"
     alone, versus = across_subjects(scores[:, :-1]), across_subjects(scores[:, :-1, None] - scores[:, None])
     # Each half of the units is scored by the other's fit, which can double the variance of their mean.
     t = versus.t if units is None else versus.t / np.sqrt(2)
     against = np.where(_IS_RIVAL & ~np.isnan(t), p_of_t(t, len(scores)), -1.0)
     applies = np.isfinite(alone.estimate)
     top = np.nanargmax(alone.estimate.round(9))  # ties go to the simpler
-    worst, rivals = against.max(axis=1), np.take(_RIVALS, against.argmax(axis=1))
+    worst = against.max(axis=1)
+    rivals = np.take(_RIVALS, np.isclose(against, worst[:, None], rtol=1e-9, atol=0).argmax(axis=1))
     columns = {
         "estimate": alone.estimate,
         "ci_low": alone.ci_low,
@@ -368,9 +384,10 @@ def _conclude(
     table = withhold(pd.DataFrame(columns, _FAMILY_INDEX), confound, applies & ~_FAMILY_INDEX.isin(_NO_DRIFT))
     if confound and best not in _NO_DRIFT:
         p, reason = np.nan, f"The {best} family scores highest, but has no test. {confound}"
-    part = None if parts is None else parts.iloc[:1].set_axis(PART_INDEX)
-    if parts is not None and units is None:
-        part = part_table([parts[PART_MEASURES].to_numpy()], [n_of]).set_axis(PART_INDEX)
+    part = None
+    if parts is not None:
+        shares = parts[PART_MEASURES].to_numpy() if units is None else units[:, len(_RIVALS) :]
+        part = part_table([shares], [n_of]).set_axis(PART_INDEX)
     return CodeResult(
         table=table,
         settings=settings,

@@ -107,7 +107,8 @@ def pair_grid_code(
     Parameters
     ----------
     X_fit, X_test : array of shape (items, units), or a list with one per subject
-        The states that give the phase, and those that give the effect. Each is z-scored with one mean and SD.
+        The states that give the phase, and those that give the effect. Each is z-scored with one mean and SD
+        for all subjects, so put subjects on one scale.
     positions : array of shape (items, 2), or a list with one per subject
         A table is matched to labelled states by its index. Two names of a DataArray's coordinates also serve.
     symmetries : int or sequence of int

@@ -263,9 +263,21 @@ def test_bad_input_is_named(X, positions, message):
         cogmap.identify_code(X, positions)
 
 
-def test_copies_of_one_subject_get_the_sign_test():
+@pytest.mark.parametrize("kind", ["noise", "grid"])
+def test_copies_of_one_subject_count_as_one(kind):
     positions = simulate.lattice(4, 4)
-    cells = simulate.grid_population(positions, spacing=2.5, noise=0.2)
-    result = cogmap.identify_code([cells] * 3, positions, hexagonal_part=True)
-    assert result.table.loc["hexagonal", "p"] == result.hexagonal_part["p"].item() == 1 / 8
-    assert result.code == "undetermined"
+    X = simulate.noise_population(16, 20, n_subjects=100)[0]  # a t test over 8 copies calls it a square grid
+    X = X if kind == "noise" else simulate.grid_population(positions, spacing=2.5, noise=0.2)
+    alone, copies = (cogmap.identify_code(each, positions, hexagonal_part=True) for each in (X, [X] * 8))
+    assert alone.code == {"noise": "undetermined", "grid": "hexagonal"}[kind]
+    for result in copies, cogmap.CodeResult.combine([alone] * 8):
+        pd.testing.assert_frame_equal(result.table, alone.table)
+        pd.testing.assert_frame_equal(result.hexagonal_part, alone.hexagonal_part)
+        assert result.methods() == alone.methods()
+
+
+def test_a_subject_s_scores_do_not_depend_on_its_place_in_the_list():
+    positions = simulate.lattice(4, 4)
+    first, second = simulate.grid_population(positions, spacing=2.5, noise=0.3, n_subjects=2)
+    alone, last = (cogmap.identify_code(X, positions) for X in (second[:, :13], [first, second[:, :13]]))
+    np.testing.assert_allclose(last.subject_estimates.iloc[1], alone.subject_estimates.iloc[0])

@@ -118,6 +118,19 @@ def _names_a_drift(seed: int) -> float:
     )
 
 
+def _shared_row(noise: float) -> Scenario:
+    def study(seed: int) -> float:
+        pattern = np.tile(simulate.noise_population(16, 20, seed=seed), (N_SUBJECTS[GROUP], 1, 1))
+        table = cogmap.identify_code(
+            simulate.add_noise(pattern, noise, seed=seed), POSITIONS, seed=seed
+        ).table
+        return table["p"].drop(["noise", "unstructured"]).min()
+
+    return Scenario(
+        "`identify_code` names a code", GROUP, f"the same random units, noise of SD {noise}", study
+    )
+
+
 def _sound_row(name: str, rows: str, code: str, family: str) -> Scenario:
     def study(seed: int) -> float:
         return float(_session(seed, GROUP, name, rows, code).code != family)
@@ -187,6 +200,7 @@ SCENARIOS = [
         if "random" not in name
     ),
     Scenario("`identify_code` names a code", f"{GROUP}, trials", DRIFT, _names_a_drift),
+    *map(_shared_row, (0.1, 0.5, 1.1)),
     *(
         _sound_row(name, rows, code, family)
         for name, rows in (("counts of 4:12", "means"), ("blocks in a random order, slow noise", "trials"))
