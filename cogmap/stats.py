@@ -38,13 +38,13 @@ def group_test(values: ArrayLike, null_means: pd.DataFrame | pd.Series | float =
     >>> cogmap.stats.group_test(pd.DataFrame({"accuracy": [0.6, 0.7, 0.8]}), 0.5)["p"].round(3).item()
     0.037
     """
-    values = pd.DataFrame(values)
+    samples = pd.DataFrame(values)
     each_null = null_means.to_dict() if isinstance(null_means, pd.Series) else null_means
-    nulls = pd.DataFrame(each_null, values.index, values.columns)
-    by_term = (table.to_numpy(float, na_value=np.nan).T for table in (values, nulls))
+    nulls = pd.DataFrame(each_null, samples.index, samples.columns)
+    by_term = (table.to_numpy(float, na_value=np.nan).T for table in (samples, nulls))
     rows = [_row(own[~np.isnan(own)], null[~np.isnan(own)]) for own, null in zip(*by_term, strict=True)]
     columns = {name: np.array([row.get(name, np.nan) for row in rows]) for name in _COLUMNS}
-    return pd.DataFrame(columns | describing("subjects"), values.columns.rename(None))
+    return pd.DataFrame(columns | describing("subjects"), samples.columns.rename(None))
 
 
 def _row(values: np.ndarray, nulls: np.ndarray) -> dict[str, Any]:
