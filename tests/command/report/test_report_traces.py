@@ -34,7 +34,10 @@ def test_a_relational_trace_needs_no_design(report):
     )
     expected = cogmap.pair_grid_code(states[1], states[0], LATTICE, **QUICK).table.loc[6]
     assert_row(done.row("pair_grid_code_earlier", "6"), expected)
-    assert set(done.results["n_of"].dropna()) == {"domains"}
+    # These domains have the same units, so the code is tested over those.
+    is_code = done.results["analysis"] == "identify_code"
+    assert set(done.results["n_of"][is_code]) == {"units"}
+    assert set(done.results["n_of"][~is_code].dropna()) == {"domains"}
     prose = done.html.partition('id="references"')[0].replace("<wbr>", "")
     assert not re.findall(r".{0,30}\bsubjects?\b.{0,30}", f"{prose}{done.out}", re.IGNORECASE)
     assert "in the last 100 trials of each of 4 domains was tested against chance (0.5)" in prose
