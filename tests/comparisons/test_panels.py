@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
+from comparisons import panels
 from comparisons.panels import Panel, draw_panels, model_color, panels_table
 
 
@@ -37,7 +38,10 @@ def test_cells_keep_their_rows_and_columns():
     assert draw_panels([panel]).axes[0].images[0].get_array().tolist() == [[1, 2, 3], [4, 5, 6]]
 
 
-def test_users_agents_keep_a_colour_that_no_other_model_has():
+def test_users_agents_keep_a_colour_that_no_other_model_has(monkeypatch):
+    # Earlier tests' agents may have used up the spare colours.
+    zoo = {name: color for name, color in panels._COLORS.items() if color not in panels._SPARE}
+    monkeypatch.setattr(panels, "_COLORS", zoo)
     names = ["mine", "yours", "theirs", "grid-h500", "grid-h50", "value", "twin", "people"]
     colors = [model_color(name) for name in names]
     assert len(set(colors)) == len(names)
