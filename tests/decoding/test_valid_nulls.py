@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cogmap
-from benchmarks.calibration.scenarios.decoding import (
+from benchmarks.calibration.scenarios._decoding_studies import (
     few_blocks,
     in_sequence,
     place_cells,
