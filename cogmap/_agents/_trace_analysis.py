@@ -15,14 +15,12 @@ from cogmap._decoding._ranks import RankDecoder
 from cogmap._output._result import Result
 
 _COPIES = ("_earlier", "_rerun")
+_SURELY = 1e-6  # the p below which an answer is more common than by chance
 _Result = TypeVar("_Result", bound=Result)
 
 
 def has(trace: xr.Dataset, name: str, *dimensions: str) -> bool:
     return name in trace and trace[name].dims[: len(dimensions)] == dimensions
-
-
-_SURELY = 1e-6  # the p below which an answer is more common than by chance
 
 
 class TraceAnalysis:
@@ -48,9 +46,6 @@ class TraceAnalysis:
     scores : ndarray of shape (domains, trials), or None
         1 for a right choice and 0 for a wrong one, with or without feedback. In a sequence, the probability
         given to the item that came. NaN for a missed trial, padding, and a trial not marked as `scored`.
-    chance : float
-        As the trace states it. If it does not, or if some answers are clearly more common, it is the accuracy
-        of always giving each cue's commonest answer. NaN if neither is known.
 
     Examples
     --------
@@ -82,7 +77,16 @@ class TraceAnalysis:
         self.layers = [name for name in found if name not in {a + b for a in found for b in _COPIES}]
         axes = {axis: trace[axis].values for axis in "xy" if has(trace, axis, "item")}
         self.positions = pd.DataFrame({a: v for a, v in axes.items() if len(set(v)) > 1}, dtype=float)
-        self.scores, self.chance = _scores(trace), _chance(trace)
+        self.scores = _scores(trace)
+
+    @cached_property
+    def chance(self) -> float:
+        """The accuracy to beat, as the trace states it.
+
+        If it does not, or if some answers are clearly more common, it is the accuracy of always giving each
+        cue's commonest answer. NaN if neither is known.
+        """
+        return _chance(self._trace)
 
     def accuracy(self, last: int = 100) -> pd.Series:
         """Each domain's mean of `scores` at the end of its episode.
