@@ -27,7 +27,6 @@ from cogmap._rsa._noise import NOISE_ESTIMATORS, Noise, whiten_by_covariance, wh
 from cogmap._rsa._ranks import merge_ties
 from cogmap._rsa._rdm import RDM, adopted_rdm
 from cogmap._rsa._sampling import event_numbers, sampling_of, without_time
-from cogmap._rsa._similarity import dot, pair_indices
 
 METRICS = ("correlation", "cosine", "euclidean", "sqeuclidean", "cityblock", "mahalanobis", "crossnobis")
 _METRIC_NAMES = {
@@ -234,10 +233,6 @@ def _distances(patterns: np.ndarray, metric: str, names: list[Any] | None) -> np
 
 
 def _squared_distances(patterns: np.ndarray) -> np.ndarray:
-    if patterns.size * len(patterns) < 20_000:  # done before pdist has checked its arguments
-        first, second = pair_indices(len(patterns))
-        steps = patterns.take(first, axis=0) - patterns.take(second, axis=0)
-        return dot(steps, steps)
     if patterns.shape[1] <= 16 or patterns.size * len(patterns) < 200_000:
         return pdist(patterns, "sqeuclidean")
     centred = patterns - patterns.mean(axis=0)
