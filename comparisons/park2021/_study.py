@@ -85,7 +85,8 @@ def run_study(
     def play_and_analyse(run: PlannedRun) -> RunAnalysis:
         with nullcontext() if run.agent and run.agent.checkpoints else turn:
             played = run.play()
-        return in_turn(None, analyse, played, seed)
+        with turn:
+            return analyse(played, seed)
 
     with progress_bar(log_seconds=LOG_SECONDS) as progress:
         task = progress.add_task("Running and analysing", total=len(runs) + len(KNOWN_CODES) + 1)
